@@ -1,0 +1,32 @@
+export const GROUP = 'workerpool.dev';
+export const VERSION = 'v1alpha1';
+export const API_VERSION = `${GROUP}/${VERSION}`;
+export const KIND = 'WorkerPool';
+export const PLURAL = 'workerpools';
+
+export const POOL_LABEL = `${GROUP}/pool`;
+export const POOL_FINALIZER = `${GROUP}/machines`;
+export const SECRET_FINALIZER = `${GROUP}/in-use`;
+
+export const POOL_ANNOTATIONS = {
+  restartedAt: `${GROUP}/restarted-at`,
+  takeOver: `${GROUP}/take-over`,
+  confirmReplicas: `${GROUP}/confirm-replicas`,
+  confirmCredentials: `${GROUP}/confirm-credentials`,
+} as const;
+
+export const NODE_ANNOTATIONS = {
+  deleteFirst: `${GROUP}/delete-first`,
+  replace: `${GROUP}/replace`,
+  machineID: `${GROUP}/machine-id`,
+  owner: `${GROUP}/owner`,
+  cordoned: `${GROUP}/cordoned`,
+  labels: `${GROUP}/managed-labels`,
+  taints: `${GROUP}/managed-taints`,
+} as const;
+
+/** The REST path of one pool, of a namespace's pools, or of all pools. */
+export function poolPath(namespace?: string, name?: string): string {
+  const scope = namespace === undefined ? '' : `/namespaces/${encodeURIComponent(namespace)}`;
+  return `/apis/${API_VERSION}${scope}/${PLURAL}${name === undefined ? '' : `/${encodeURIComponent(name)}`}`;
+}

@@ -1,0 +1,101 @@
+import { z } from 'zod';
+
+const count = (description: string): z.ZodOptional<z.ZodInt> => z.int().min(0).describe(description).optional();
+const text = (description: string): z.ZodString => z.string().describe(description);
+
+const condition = z.object({
+  type: text('Ready, Reconciling, Stalled or Degraded.'),
+  status: z.enum(['True', 'False', 'Unknown']).describe('Whether the condition holds.'),
+  reason: text('The cause, in one word.'),
+  message: text('The cause, and what to do about it.'),
+  lastTransitionTime: text('When status last changed.'),
+  observedGeneration: count('The generation of the spec that this condition describes.'),
+});
+
+const machine = z.object({
+  name: text("The machine's name in the cloud."),
+  id: text("The cloud's unique id."),
+  node: text("The machine's Node.").optional(),
+  phase: text('Creating, Joining, NotReady, Stopped, Failed, Draining or Deleting.'),
+  reason: text('Why the machine is in this phase.'),
+  message: text('Details, such as the pod that blocks a drain.').optional(),
+  since: text('When the machine was first seen to be not Ready.').optional(),
+});
+
+const retirement = z.object({
+  id: text("The cloud's unique id."),
+  name: text("The machine's name in the cloud."),
+  reason: z.enum(['Shrink', 'Rollout', 'Repair', 'Notice', 'Lost', 'PoolDeleted']).describe('Why the machine goes.'),
+  since: text('When it was chosen; drain.timeout counts from here.'),
+  committed: z.boolean().describe('The drain is over and the deletion will not be taken back.').optional(),
+});
+
+export const statusSchema = z.object({
+  observedGeneration: count('The generation of the spec that this status describes.'),
+  cloud: text('azure, gcp or hetzner.').optional(),
+  desiredReplicas: count("The pool's own count plus borrowed, capped by maxReplicas."),
+  replicas: count('Machines that exist and are not being deleted, surge included.'),
+  readyReplicas: count('Machines whose Node is Ready; running machines when node.track is false.'),
+  updatedReplicas: count('Machines on the current model.'),
+  shortfall: count('What this pool asks of its fallback.'),
+  borrowed: count('What other pools ask of this one.'),
+  selector: text("Selects the pool's Nodes, for the scale subresource.").optional(),
+  image: text('The pinned image, from which new machines boot.').optional(),
+  imageSource: text('A digest of the fields from which image was resolved.').optional(),
+  machines: z.array(machine).describe('At most 50 of the machines that are not simply Ready.').optional(),
+  conditions: z
+    .array(condition)
+    .meta({
+      description: 'Ready, and Reconciling, Stalled and Degraded when true.',
+      'x-kubernetes-list-type': 'map',
+      'x-kubernetes-list-map-keys': ['type'],
+    })
+    .optional(),
+  loans: z
+    .array(
+      z.object({
+        pool: text('The borrower.'),
+        asked: z.int().min(0).describe('Its shortfall.'),
+        ready: z.int().min(0).describe('How much of that is Ready, here or further down the chain.'),
+      }),
+    )
+    .describe('What each borrower asks for and has.')
+    .optional(),
+  retiring: z.array(retirement).describe('Machines chosen for deletion, stored before any is touched.').optional(),
+  repairs: z
+    .object({
+      attempts: z.int().min(0).describe('Repairs in a row; the wait doubles with each.'),
+      neverJoined: z.int().min(0).describe('How many of them replaced a machine that never joined.'),
+      last: text('When the latest began.'),
+      model: text('The model that was being repaired.'),
+    })
+    .describe('The back-off between repairs.')
+    .optional(),
+  held: z
+    .object({
+      count: z.int().min(0).describe('The live count that is kept.'),
+      replicas: z.int().min(0).describe('spec.replicas at the time.'),
+    })
+    .describe('Set when adoption found more machines than spec.replicas.')
+    .optional(),
+  owed: z
+    .object({
+      from: z.int().min(0).describe('The size after the deletion.'),
+      to: z.int().min(0).describe('The size to restore.'),
+    })
+    .describe('Under clusterAutoscaler, machines that were deleted for replacement and are yet to be added.')
+    .optional(),
+  bootstrap: z
+    .object({
+      digest: text('A salted digest of the bootstrap data.'),
+      changed: text('When it last changed.').optional(),
+    })
+    .describe('Tells whether a machine that never joined booted from older bootstrap data.')
+    .optional(),
+  credentials: text('A salted digest of the credentials with which the machines were last seen.').optional(),
+});
+
+export type PoolStatus = z.output<typeof statusSchema>;
+export type Condition = z.output<typeof condition>;
+export type MachineStatus = z.output<typeof machine>;
+export type Retirement = z.output<typeof retirement>;

@@ -1,0 +1,121 @@
+import type { PoolSpec } from '../api/spec.ts';
+import type { Clock, Random } from '../model/clock.ts';
+import type { Failure } from '../model/errors.ts';
+import type { Log } from '../model/log.ts';
+import type { Machine } from '../model/machine.ts';
+import type { Change, Observation, Traits } from '../model/observation.ts';
+import type { Owner } from '../model/owner.ts';
+import type { Transport } from './transport.ts';
+
+/** A pool, as far as a driver may know it. */
+export interface Target {
+  readonly owner: Owner;
+  readonly spec: PoolSpec;
+  /** The cluster whose mark on this same pool may be replaced. */
+  readonly takeOver?: string;
+}
+
+export interface ResolvedImage {
+  /** Names exactly one image, for ever. */
+  readonly image: string;
+  readonly architecture: 'amd64' | 'arm64';
+}
+
+/** All that a new machine is made from. */
+export interface Blueprint extends Target, ResolvedImage {
+  /** At most 24 of [a-z0-9-]. Stored with each machine, and returned as `Machine.model`. */
+  readonly model: string;
+  /** The bootstrap bytes. Only a cloud that makes machines one by one names a machine. */
+  userData(machine?: { readonly name: string; readonly ip?: string }): Uint8Array;
+}
+
+export interface ObserveRequest {
+  /** A read that began at or after this time may be shared or reused. */
+  readonly notBefore: number;
+  /** A routine poll, which gives way when the budget is low. */
+  readonly routine: boolean;
+  /** Ids that are believed to exist. One of these, or one seen before, is left out only on proof that it is gone. */
+  readonly expected: readonly string[];
+}
+
+export interface AddRequest {
+  readonly count: number;
+  /** Whether a Node still holds this host name. */
+  isNameTaken(hostname: string): boolean;
+  /** Older pools with the same credentials, whose claims on addresses come first. */
+  elders(): readonly Target[];
+}
+
+/**
+ * One pool's view of one cloud. Calls never overlap, and every write acts on the observation returned last. A write
+ * resolves once the cloud has accepted it. Every method throws CloudError and nothing else. A new driver, as after a
+ * restart, must be able to carry on from whatever an earlier one left.
+ */
+export interface Driver {
+  traits(spec: PoolSpec): Traits;
+  /** Never writes. */
+  observe(target: Target, request: ObserveRequest): Promise<Observation>;
+  /** The interval at which this pool may poll, given what the account's other pools spend. */
+  pollIntervalMs(wantedMs: number): number;
+  /**
+   * Checks the machine type and finds the image. `pinned` is kept unless the type needs another architecture.
+   * Never writes. It is asked again only when the spec changes or it failed.
+   */
+  resolveImage(target: Target, pinned: string | undefined): Promise<ResolvedImage>;
+  /** What `applyModel` would change; empty once it has. No I/O, and cheap, since every pass asks. */
+  changes(blueprint: Blueprint): readonly Change[];
+  /**
+   * Creates the empty group, claims an unmarked or yielded one, or updates the model and what applies in place. It
+   * neither changes the size nor disturbs a machine. Returns a sentence for each setting that it switched off.
+   */
+  applyModel(blueprint: Blueprint): Promise<readonly string[]>;
+  /** Adds as many as fit. Fewer with no refusal means "ask again". */
+  add(blueprint: Blueprint, request: AddRequest): Promise<{ readonly added: number; readonly refusal?: Failure }>;
+  /** Deletes exactly these machines, by unique id, and lowers the size by as many. Harmless to repeat. */
+  remove(target: Target, machines: readonly Machine[]): Promise<void>;
+  /** Takes the next step of work that the cloud does not finish by itself: setting servers up, collecting templates. */
+  tend(target: Target): Promise<void>;
+  /** Deletes what is ours. Repeated until the group is `absent` with no leftovers. */
+  destroy(target: Target): Promise<void>;
+  /** Removes our marks and leaves everything running. Repeated until the group is no longer `ours`. */
+  release(target: Target): Promise<void>;
+  /** Gives up this pool's share of its account. */
+  close(): void;
+}
+
+/** The values of a credentials Secret, without trailing newlines, or the controller's own identity. */
+export type Credentials = { readonly secret: Readonly<Record<string, string>> } | 'ambient';
+
+export interface Cloud {
+  /** No I/O. Throws CloudError if a key is missing or malformed. Drivers of one account share its budget. */
+  connect(target: Target, credentials: Credentials): Driver;
+  /** For metrics. An account's name holds no secret. */
+  budgets(): readonly { readonly account: string; readonly remaining: number }[];
+}
+
+export interface CloudContext {
+  readonly clock: Clock;
+  readonly random: Random;
+  readonly log: Log;
+  /** Carries every request, token requests included. */
+  readonly transport: Transport;
+}
+
+/** From the controller's flags and environment, never from a pool or a Secret. */
+export interface CloudSettings {
+  readonly azure: {
+    readonly endpoint: string;
+    readonly authorityHost: string;
+    readonly identity?: { readonly tenantID: string; readonly clientID: string; readonly tokenFile: string };
+  };
+  readonly gcp: {
+    readonly endpoint: string;
+    /** A key or a federation config. Without one, the identity comes from `metadataEndpoint`. */
+    readonly credentialsFile?: string;
+    readonly metadataEndpoint?: string;
+  };
+  readonly hetzner: {
+    /** Ends in /v1. */
+    readonly endpoint: string;
+  };
+}

@@ -1,0 +1,31 @@
+import type { Failure } from './errors.ts';
+
+export type MachineState = 'creating' | 'running' | 'stopped' | 'failed' | 'deleting';
+
+export interface Machine {
+  /** The cloud's unique id, which is never reused. */
+  readonly id: string;
+  /** The group lists a member that has no VM, and so no unique id, yet: `id` only stands in for one. */
+  readonly provisional?: boolean;
+  readonly name: string;
+  /** The name under which its kubelet registers, in lower case; absent while the cloud has not said. */
+  readonly hostname?: string;
+  readonly providerID: string;
+  /** `failed` means that it never came up and serves nothing; a machine that runs is `running`. */
+  readonly state: MachineState;
+  readonly zone?: string;
+  readonly createdAt?: number;
+  /** The model that it was made from, or adopted under. A machine without one counts as current. */
+  readonly model?: string;
+  /** It was there before the pool was. */
+  readonly adopted?: boolean;
+  /** The cloud is repairing, recreating or retrying it by itself. */
+  readonly healing?: boolean;
+  /** Why it is `failed`. */
+  readonly failure?: Failure;
+}
+
+/** Azure's resource ids ignore case, and its components disagree about theirs. */
+export function canonicalProviderID(providerID: string): string {
+  return /^azure:/i.test(providerID) ? providerID.toLowerCase() : providerID;
+}

@@ -1,0 +1,39 @@
+import type { Clock } from '../../src/model/clock.ts';
+
+const drainPromises = () => new Promise((resolve) => setImmediate(resolve));
+
+/** Time that moves only when asked to, from one timer to the next. */
+export class VirtualClock implements Clock {
+  #now = Date.UTC(2027, 0, 1);
+  /** Latest first, so that the next one is popped. */
+  #timers: { at: number; callback: () => void }[] = [];
+
+  now() {
+    return this.#now;
+  }
+
+  after(ms: number, callback: () => void) {
+    const timer = { at: this.#now + Math.max(0, Math.ceil(ms)), callback };
+    this.#timers.splice(this.#timers.findLastIndex((other) => other.at > timer.at) + 1, 0, timer);
+    return () => {
+      const index = this.#timers.indexOf(timer);
+      if (index >= 0) this.#timers.splice(index, 1);
+    };
+  }
+
+  get pendingTimers() {
+    return this.#timers.length;
+  }
+
+  async advance(ms: number) {
+    const end = this.#now + ms;
+    await drainPromises();
+    while ((this.#timers.at(-1)?.at ?? Infinity) <= end) {
+      const timer = this.#timers.pop()!;
+      this.#now = timer.at;
+      timer.callback();
+      await drainPromises();
+    }
+    this.#now = end;
+  }
+}
