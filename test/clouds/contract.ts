@@ -186,7 +186,10 @@ function contract(subject: ContractSubject, options: HarnessOptions) {
     harness.setFaults({ kind: 'partialRead' });
     for (let read = 0; read < 5; read++) {
       await harness.clock.advance(60_000);
-      const seen = await pool.observe().catch((error: unknown) => void expect(error).toBeInstanceOf(CloudError));
+      const seen = await pool.observe().catch((error: unknown) => {
+        expect(error).toBeInstanceOf(CloudError);
+        return undefined;
+      });
       if (seen && !seen.unsettled) expect(idsOf(seen.machines)).toEqual(ids);
     }
   });
