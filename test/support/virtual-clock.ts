@@ -25,15 +25,19 @@ export class VirtualClock implements Clock {
     return this.#timers.length;
   }
 
-  async advance(ms: number) {
+  /** Fires each timer that falls due, and lets all that it started run, until the time is up or `done` says so. */
+  async advance(ms: number, done?: () => boolean) {
     const end = this.#now + ms;
     await drainPromises();
-    while ((this.#timers.at(-1)?.at ?? Infinity) <= end) {
+    while (!done?.()) {
+      if ((this.#timers.at(-1)?.at ?? Infinity) > end) {
+        this.#now = end;
+        return;
+      }
       const timer = this.#timers.pop()!;
       this.#now = timer.at;
       timer.callback();
       await drainPromises();
     }
-    this.#now = end;
   }
 }
