@@ -1,0 +1,193 @@
+import type { Fault, SimulatedMachine, Surroundings } from '../cloud.ts';
+import { type Group, type Member, renderMember, type Vm, zoneOf } from './group.ts';
+import type { OperationError } from './operations.ts';
+import { nameOf } from './protocol.ts';
+
+const STATES = { STAGING: 'creating', RUNNING: 'running', STOPPING: 'stopped', TERMINATED: 'stopped' } as const;
+const SHORTEST_WAIT_MS = 500;
+
+/** The members of all groups: how they are made, retried, repaired and deleted. */
+export class Fleet {
+  readonly #surroundings: Surroundings;
+  readonly #byId = new Map<string, Member>();
+  readonly #names = new Set<string>();
+  #serial = 0;
+  #addresses = 0;
+
+  constructor(surroundings: Surroundings) {
+    this.#surroundings = surroundings;
+  }
+
+  /** Too large for a double, as the real ones are. */
+  readonly nextId = (): string => `47${String(++this.#serial).padStart(17, '0')}`;
+
+  fault(kind: Fault['kind'], machineType?: string): Fault | undefined {
+    return this.#faults(kind, machineType)[0];
+  }
+
+  find(id: string): Member | undefined {
+    return this.#byId.get(id);
+  }
+
+  machines(): SimulatedMachine[] {
+    return [...this.#byId.values()].flatMap(({ name, group, action, vm }): SimulatedMachine[] => {
+      if (!vm) return [];
+      const [, project, , zone = ''] = group.path.split('/');
+      const { machineType, spot, userData, image } = vm.template;
+      const state = action === 'DELETING' ? 'deleting' : STATES[vm.status];
+      const providerID = `gce://${project}/${zone}/${name}`;
+      const place = { cloud: 'gcp', group: nameOf(group.path), zone } as const;
+      return [
+        {
+          ...place,
+          name,
+          id: vm.id,
+          state,
+          machineType,
+          spot,
+          nodeName: name,
+          privateIP: vm.ip,
+          userData,
+          providerID,
+          image,
+        },
+      ];
+    });
+  }
+
+  add(group: Group, name = this.#freeName(group)): void {
+    const member: Member = { name, group, template: group.template, action: 'CREATING' };
+    this.#names.add(name);
+    this.#change(member, () => group.members.set(name, member));
+    this.#step(member, 0.1, () => this.#attempt(member));
+  }
+
+  remove(member: Member): void {
+    this.#change(member, () => {
+      member.action = 'DELETING';
+      if (member.vm) member.vm.status = 'STOPPING';
+    });
+    this.#step(member, member.vm ? 0.5 : 0.05, () => {
+      this.#dropVm(member);
+      member.group.members.delete(member.name);
+      this.#names.delete(member.name);
+    });
+  }
+
+  /** A VM is stopped or deleted behind the group's back. The group notices a little later, and repairs it. */
+  lose(id: string, how: 'stop' | 'vanish'): boolean {
+    const member = this.#byId.get(id);
+    if (!member) return false;
+    if (member.action === 'DELETING') return true;
+    member.cancelStep?.();
+    this.#change(member, () => {
+      member.action = 'NONE';
+      if (how === 'vanish') this.#dropVm(member);
+      else if (member.vm) member.vm.status = 'TERMINATED';
+    });
+    const policy = member.group.settings.instanceLifecyclePolicy;
+    if (policy?.defaultActionOnFailure === 'DO_NOTHING') return true;
+    this.#step(member, 0.1, () => this.recreate(member, policy?.forceUpdateOnRepair === 'YES'));
+    return true;
+  }
+
+  recreate(member: Member, update: boolean): void {
+    this.#change(member, () => {
+      member.action = 'RECREATING';
+      if (update) member.template = member.group.template;
+    });
+    this.#step(member, 0.15, () => {
+      const { vm } = member;
+      const restarts = vm?.template === member.template && !this.#surroundings.quirk('gcp.repairChangesId', true);
+      if (restarts && !this.fault('stockout', vm.template.machineType)) return this.#boot(member, vm);
+      this.#dropVm(member);
+      this.#step(member, 0.1, () => this.#attempt(member));
+    });
+  }
+
+  #attempt(member: Member): void {
+    const error = this.#shortage(member);
+    if (error) return this.#retry(member, error);
+    const host = (this.#addresses++ % 65_000) + 2;
+    const ip = `10.128.${host >> 8}.${host & 255}`;
+    const createdAt = this.#surroundings.clock.now();
+    member.vm = { id: this.nextId(), template: member.template, ip, createdAt, status: 'STAGING' };
+    member.error = undefined;
+    this.#byId.set(member.vm.id, member);
+    this.#boot(member, member.vm);
+  }
+
+  #boot(member: Member, vm: Vm): void {
+    vm.status = 'STAGING';
+    this.#step(member, 0.8, () => {
+      if (this.fault('failCreate', vm.template.machineType)) {
+        this.#dropVm(member);
+        return this.#retry(member, {
+          code: 'INTERNAL_ERROR',
+          message: `Instance '${member.name}' creation failed: Internal error.`,
+        });
+      }
+      vm.status = 'RUNNING';
+      member.action = 'NONE';
+    });
+  }
+
+  #retry(member: Member, error: OperationError): void {
+    member.error = error;
+    member.cancelStep = this.#surroundings.clock.after(Math.max(SHORTEST_WAIT_MS, this.#surroundings.bootMs), () =>
+      this.#change(member, () => this.#attempt(member)),
+    );
+  }
+
+  #shortage({ name, group, template }: Member): OperationError | undefined {
+    const full = ({ machineType, limit = 0 }: Fault): boolean =>
+      limit === 0 ||
+      [...this.#byId.values()].filter(({ vm }) => !machineType || vm?.template.machineType === machineType).length >=
+        limit;
+    const failed = `Instance '${name}' creation failed:`;
+    if (this.#faults('quota', template.machineType).some(full)) {
+      const region = nameOf(zoneOf(group)).replace(/-[a-z]$/, '');
+      return { code: 'QUOTA_EXCEEDED', message: `${failed} Quota 'CPUS' exceeded in region ${region}.` };
+    }
+    if (!this.#faults('stockout', template.machineType).some(full)) return undefined;
+    const message = `${failed} The zone '${zoneOf(group)}' does not have enough resources available to fulfill the request.`;
+    return { code: 'ZONE_RESOURCE_POOL_EXHAUSTED', message };
+  }
+
+  #faults(kind: Fault['kind'], type: string | undefined): Fault[] {
+    return this.#surroundings
+      .faults()
+      .filter(
+        (fault) => fault.cloud === 'gcp' && fault.kind === kind && (!type || (fault.machineType ?? type) === type),
+      );
+  }
+
+  #dropVm(member: Member): void {
+    if (member.vm) this.#byId.delete(member.vm.id);
+    member.vm = undefined;
+  }
+
+  /** Replaces the member's next step. */
+  #step(member: Member, shareOfBoot: number, step: () => void): void {
+    member.cancelStep?.();
+    const { clock, bootMs } = this.#surroundings;
+    member.cancelStep = clock.after(bootMs * shareOfBoot, () => this.#change(member, step));
+  }
+
+  #change({ group }: Member, change: () => unknown): void {
+    const { clock, bootMs } = this.#surroundings;
+    if (this.fault('staleRead') && (group.lagging?.until ?? 0) <= clock.now()) {
+      const until = clock.now() + Math.max(SHORTEST_WAIT_MS, bootMs / 2);
+      group.lagging = { until, members: [...group.members.values()].map(renderMember) };
+    }
+    change();
+    this.#surroundings.changed();
+  }
+
+  #freeName(group: Group): string {
+    for (let suffix = Math.floor(this.#surroundings.random() * 36 ** 4); ; suffix = (suffix + 1) % 36 ** 4) {
+      const name = `${group.settings.baseInstanceName}-${suffix.toString(36).padStart(4, '0')}`;
+      if (!this.#names.has(name)) return name;
+    }
+  }
+}

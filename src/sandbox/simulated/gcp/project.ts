@@ -1,0 +1,194 @@
+import type { Surroundings } from '../cloud.ts';
+import { isMachineType } from './catalog.ts';
+import type { Fleet } from './fleet.ts';
+import { fingerprintOf, type Group, type Settings, settingsSchema } from './group.ts';
+import { type Operation, type OperationError, Operations } from './operations.ts';
+import { alreadyExists, invalid, notFound, notReady, parseBody, pathOf, Refusal } from './protocol.ts';
+import { newTemplate, type Template } from './template.ts';
+
+export interface Call {
+  /** From `projects/` on, without a verb. */
+  readonly path: string;
+  readonly query: URLSearchParams;
+  readonly body: string;
+  readonly requestId: string | null;
+}
+
+const TEMPLATE_FIELD = 'resource.versions[0].instanceTemplate';
+
+function unsupported(template: Template): OperationError | undefined {
+  if (!template.deletesOnPreemption) return undefined;
+  const message =
+    'Spot virtual machines with termination action set to DELETE cannot be used with Managed Instance Groups.';
+  return { code: 'UNSUPPORTED_OPERATION', message };
+}
+
+/** One project's templates and groups, and the calls that make, change and delete them. */
+export class Project {
+  readonly templates = new Map<string, Template>();
+  readonly groups = new Map<string, Group>();
+  readonly operations: Operations;
+  readonly #name: string;
+  readonly #surroundings: Surroundings;
+  readonly #fleet: Fleet;
+
+  constructor(name: string, surroundings: Surroundings, fleet: Fleet) {
+    this.#name = name;
+    this.#surroundings = surroundings;
+    this.#fleet = fleet;
+    this.operations = new Operations(surroundings, fleet.nextId);
+  }
+
+  template(path: string): Template {
+    const template = this.templates.get(path);
+    if (!template) throw notFound(path);
+    return template;
+  }
+
+  group(path: string): Group {
+    const group = this.groups.get(path);
+    if (!group) throw notFound(path);
+    return group;
+  }
+
+  readyGroup(path: string): Group {
+    const group = this.group(path);
+    if (group.phase !== 'ready') throw notReady(path);
+    return group;
+  }
+
+  insertTemplate({ body, requestId }: Call): Operation {
+    const template = newTemplate(this.#name, body, this.#fleet.nextId(), this.#surroundings.clock.now());
+    if (this.templates.has(template.path)) throw alreadyExists(template.path);
+    this.templates.set(template.path, template);
+    return this.operations.start({
+      type: 'compute.instanceTemplates.insert',
+      target: template,
+      requestId,
+      apply: () => void (template.ready = true),
+    });
+  }
+
+  deleteTemplate({ path, requestId }: Call): Operation {
+    const template = this.template(path);
+    if (!template.ready) throw notReady(path);
+    const membersCount = this.#surroundings.quirk('gcp.membersHoldTemplates', false);
+    const user = [...this.groups.values()].find(
+      (group) =>
+        group.template === template ||
+        (membersCount && [...group.members.values()].some((member) => member.template === template)),
+    );
+    const message = `The instance_template resource '${path}' is already being used by '${user?.path}'`;
+    if (user && this.#surroundings.quirk('gcp.inUseRefusedAtOnce', true)) {
+      throw new Refusal(400, 'resourceInUseByAnotherResource', message);
+    }
+    if (!user) template.ready = false;
+    const apply = (): OperationError | undefined =>
+      user ? { code: 'RESOURCE_IN_USE_BY_ANOTHER_RESOURCE', message } : void this.templates.delete(path);
+    return this.operations.start({ type: 'compute.instanceTemplates.delete', target: template, requestId, apply });
+  }
+
+  insertGroup({ path: collection, body, requestId }: Call): Operation {
+    const settings = parseBody(settingsSchema, body);
+    const path = `${collection}/${settings.name}`;
+    if (this.groups.has(path)) throw alreadyExists(path);
+    const template = this.#usableTemplate(path, settings);
+    const createdAt = this.#surroundings.clock.now();
+    const group: Group = {
+      path,
+      id: this.#fleet.nextId(),
+      createdAt,
+      members: new Map(),
+      settings,
+      template,
+      revision: 1,
+      phase: 'creating',
+    };
+    this.groups.set(path, group);
+    const apply = (): OperationError | undefined => {
+      const error = unsupported(template);
+      group.phase = 'ready';
+      if (error) this.groups.delete(path);
+      else for (let made = 0; made < settings.targetSize; made++) this.#fleet.add(group);
+      return error;
+    };
+    return this.operations.start({ type: 'compute.instanceGroupManagers.insert', target: group, requestId, apply });
+  }
+
+  patchGroup({ path, body, requestId }: Call): Operation {
+    const group = this.readyGroup(path);
+    const { fingerprint, targetSize, ...patch } = parseBody(settingsSchema.partial(), body);
+    const required = this.#surroundings.quirk('gcp.patchNeedsFingerprint', false);
+    if ((fingerprint !== undefined || required) && fingerprint !== fingerprintOf(group)) {
+      throw new Refusal(412, 'conditionNotMet', 'Supplied fingerprint does not match current fingerprint.');
+    }
+    if (targetSize !== undefined && targetSize !== group.settings.targetSize) {
+      throw invalid('resource.targetSize', targetSize, 'The simulated cloud changes sizes only through resize.');
+    }
+    const template = patch.versions || patch.instanceTemplate ? this.#usableTemplate(path, patch) : group.template;
+    if (template.subnetwork !== group.template.subnetwork) {
+      throw invalid(TEMPLATE_FIELD, template.path, 'The subnetwork must be the one that the group uses.');
+    }
+    const apply = (): OperationError | undefined => {
+      const error = unsupported(template);
+      if (error) return error;
+      const old = group.settings;
+      group.settings = {
+        ...old,
+        ...patch,
+        versions: patch.versions ?? (patch.instanceTemplate ? undefined : old.versions),
+        updatePolicy: { ...old.updatePolicy, ...patch.updatePolicy },
+        instanceLifecyclePolicy: { ...old.instanceLifecyclePolicy, ...patch.instanceLifecyclePolicy },
+      };
+      group.template = template;
+      group.revision++;
+      if (group.settings.updatePolicy?.type !== 'PROACTIVE') return undefined;
+      for (const member of group.members.values()) {
+        if (member.template !== template && member.action !== 'DELETING') this.#fleet.recreate(member, true);
+      }
+      return undefined;
+    };
+    return this.operations.start({ type: 'patch', target: group, requestId, mayApplyEarly: true, apply });
+  }
+
+  deleteGroup({ path, requestId }: Call): Operation {
+    const group = this.readyGroup(path);
+    if (group.autoscaler) {
+      const message = `The instance_group_manager resource '${path}' is already being used by '${group.autoscaler}'`;
+      throw new Refusal(400, 'resourceInUseByAnotherResource', message);
+    }
+    group.phase = 'deleting';
+    group.settings.targetSize = 0;
+    for (const member of group.members.values()) this.#fleet.remove(member);
+    const ms = this.#surroundings.bootMs * 0.6;
+    return this.operations.start({
+      type: 'compute.instanceGroupManagers.delete',
+      target: group,
+      requestId,
+      ms,
+      apply: () => void this.groups.delete(path),
+    });
+  }
+
+  #usableTemplate(groupPath: string, settings: Partial<Settings>): Template {
+    const template = this.template(pathOf(settings.versions?.[0]?.instanceTemplate ?? settings.instanceTemplate ?? ''));
+    if (!template.ready) throw notReady(template.path);
+    const zone = groupPath.split('/')[3] ?? '';
+    if (!isMachineType(template.machineType)) {
+      throw invalid(
+        TEMPLATE_FIELD,
+        template.path,
+        `Machine type with name '${template.machineType}' does not exist in zone '${zone}'.`,
+      );
+    }
+    const region = /\/regions\/([^/]+)\//.exec(template.subnetwork)?.[1];
+    if (region && !zone.startsWith(`${region}-`)) {
+      throw invalid(
+        TEMPLATE_FIELD,
+        template.path,
+        `Subnetwork '${template.subnetwork}' must be in the same region as zone '${zone}'.`,
+      );
+    }
+    return template;
+  }
+}
