@@ -1,0 +1,71 @@
+export interface Size {
+  readonly name: string;
+  readonly cores: number;
+  readonly architecture: 'x64' | 'Arm64';
+}
+
+const SERIES = {
+  x64: 'B#s B#ms B#s_v2 B#as_v2 D#_v3 D#s_v3 D#s_v4 D#as_v4 D#ds_v4 D#_v5 D#s_v5 D#ds_v5 D#as_v5 D#ads_v5 D#s_v6 D#ds_v6 D#as_v6 D#ads_v6 E#s_v3 E#s_v5 E#ds_v5 E#as_v5 E#ads_v5 F#s_v2',
+  Arm64: 'B#ps_v2 D#ps_v5 D#pds_v5 D#pls_v5 D#plds_v5 D#ps_v6 D#pds_v6 D#pls_v6 E#ps_v5 E#pds_v5',
+} as const;
+
+const sizes: Size[] = [
+  ...(['x64', 'Arm64'] as const).flatMap((architecture) =>
+    SERIES[architecture]
+      .split(' ')
+      .flatMap((series) =>
+        [2, 4, 8, 16, 32, 64].map((cores) => ({ name: series.replace('#', String(cores)), cores, architecture })),
+      ),
+  ),
+  ...Object.entries({ B1s: 1, B1ms: 1, DS1_v2: 1, DS2_v2: 2, DS3_v2: 4, D2_v2: 2 }).map(([name, cores]): Size => ({
+    name,
+    cores,
+    architecture: 'x64',
+  })),
+].map((size) => ({ ...size, name: `Standard_${size.name}` }));
+const sizesByName = new Map(sizes.map((size) => [size.name.toLowerCase(), size]));
+
+export function sizeNamed(name: string): Size | undefined {
+  return sizesByName.get(name.toLowerCase());
+}
+
+export function skus(location: string): unknown[] {
+  const machines = sizes.map(({ name, cores, architecture }) => ({
+    resourceType: 'virtualMachines',
+    name,
+    locations: [location],
+    capabilities: [
+      { name: 'vCPUs', value: String(cores) },
+      { name: 'CpuArchitectureType', value: architecture },
+    ],
+  }));
+  return [{ resourceType: 'disks', name: 'Standard_LRS', locations: [location] }, ...machines];
+}
+
+/** Every image has these versions. Neither their order nor their spelling sorts the newest last. */
+export class Images {
+  readonly #versions = ['1.12.6', '1.9.5'];
+  #latest = '1.12.6';
+
+  get latest(): string {
+    return this.#latest;
+  }
+
+  publish(version: string): void {
+    this.#versions.unshift(version);
+    this.#latest = version;
+  }
+
+  marketplace(path: string, location: string): unknown[] {
+    return this.#versions.map((name) => ({ id: `${path}/${name}`, name, location }));
+  }
+
+  gallery(path: string): unknown[] {
+    const shared = /\/(shared|community)Galleries\//i.test(path);
+    return [...this.#versions, '99.0.0'].map((name) => {
+      const profile = { excludeFromLatest: name === '99.0.0' };
+      const properties = shared ? profile : { provisioningState: 'Succeeded', publishingProfile: profile };
+      return { id: `${path}/${name}`, name, properties };
+    });
+  }
+}

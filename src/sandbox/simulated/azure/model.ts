@@ -1,0 +1,143 @@
+import { z } from 'zod';
+import { ArmError, checked, invalid, isObject, merged } from './arm.ts';
+import { sizeNamed } from './catalog.ts';
+
+const text = z.string().optional();
+const flag = z.boolean().optional();
+const ipConfiguration = z.looseObject({
+  name: z.string(),
+  properties: z.looseObject({
+    subnet: z.looseObject({ id: z.string() }),
+    privateIPAddressVersion: z.enum(['IPv4', 'IPv6']).default('IPv4'),
+  }),
+});
+const networkInterface = z.looseObject({
+  name: z.string(),
+  properties: z.looseObject({
+    enableAcceleratedNetworking: z.boolean().default(false),
+    disableTcpStateTracking: z.boolean().default(false),
+    enableIPForwarding: z.boolean().default(false),
+    dnsSettings: z.looseObject({}).default({ dnsServers: [] }),
+    ipConfigurations: z.array(ipConfiguration).min(1),
+  }),
+});
+const profile = z.looseObject({
+  priority: z.enum(['Regular', 'Low', 'Spot']).optional(),
+  evictionPolicy: z.enum(['Delete', 'Deallocate']).optional(),
+  osProfile: z.looseObject({
+    computerNamePrefix: z.string().regex(/^[a-z0-9][a-z0-9.-]{0,57}$/i),
+    adminUsername: z.string().min(1),
+    customData: z.base64().optional(),
+    linuxConfiguration: z.looseObject({ provisionVMAgent: z.boolean().default(true) }).optional(),
+    secrets: z.array(z.unknown()).default([]),
+    allowExtensionOperations: z.boolean().default(true),
+    requireGuestProvisionSignal: z.boolean().default(true),
+  }),
+  storageProfile: z.looseObject({
+    imageReference: z.looseObject({ id: text, publisher: text, offer: text, sku: text, version: text }),
+    osDisk: z.looseObject({
+      osType: z.string().default('Linux'),
+      createOption: z.string(),
+      caching: z.enum(['None', 'ReadOnly', 'ReadWrite']).default('None'),
+      diskSizeGB: z.int().max(4095).default(30),
+      diffDiskSettings: z.looseObject({}).optional(),
+      managedDisk: z.looseObject({ storageAccountType: z.string().default('Premium_LRS') }).prefault({}),
+    }),
+  }),
+  networkProfile: z.looseObject({ networkInterfaceConfigurations: z.array(networkInterface).min(1) }),
+  scheduledEventsProfile: z
+    .looseObject({ terminateNotificationProfile: z.looseObject({ enable: flag, notBeforeTimeout: text }).optional() })
+    .optional(),
+});
+/** What a scale set stores, with the defaults that Azure adds. */
+const modelSchema = z.object({
+  location: z.string().transform((location) => location.toLowerCase().replaceAll(' ', '')),
+  tags: z.record(z.string().regex(/^[^<>%&\\?/]{1,512}$/), z.string().max(256)).optional(),
+  sku: z.object({ name: z.string(), tier: z.string().default('Standard'), capacity: z.int().min(0).default(0) }),
+  zones: z.array(z.enum(['1', '2', '3'])).optional(),
+  plan: z.looseObject({}).optional(),
+  identity: z.looseObject({ type: z.string() }).optional(),
+  properties: z.looseObject({
+    orchestrationMode: z.enum(['Uniform', 'Flexible']).default('Uniform'),
+    upgradePolicy: z.looseObject({ mode: z.enum(['Manual', 'Rolling', 'Automatic']) }),
+    overprovision: z.boolean().default(true),
+    singlePlacementGroup: z.boolean().default(true),
+    doNotRunExtensionsOnOverprovisionedVMs: z.boolean().default(false),
+    platformFaultDomainCount: z.int().min(1).max(5).optional(),
+    zoneBalance: flag,
+    virtualMachineProfile: profile,
+  }),
+});
+
+export type Model = z.output<typeof modelSchema>;
+export type Profile = z.output<typeof profile>;
+
+const PROFILE = 'properties.virtualMachineProfile';
+const CREATE_ONLY = [
+  'location',
+  'zones',
+  'plan',
+  'properties.orchestrationMode',
+  'properties.zoneBalance',
+  'properties.platformFaultDomainCount',
+  `${PROFILE}.priority`,
+  `${PROFILE}.evictionPolicy`,
+  `${PROFILE}.osProfile.computerNamePrefix`,
+  `${PROFILE}.osProfile.adminUsername`,
+  `${PROFILE}.osProfile.linuxConfiguration.provisionVMAgent`,
+  `${PROFILE}.storageProfile.osDisk.managedDisk.storageAccountType`,
+  `${PROFILE}.storageProfile.osDisk.diffDiskSettings`,
+];
+/** A write that names one of these replaces it whole. */
+const WHOLE = ['tags', 'identity', `${PROFILE}.storageProfile.imageReference`];
+
+function at(value: unknown, path: string): unknown {
+  return path.split('.').reduce((parent, key) => (isObject(parent) ? parent[key] : undefined), value);
+}
+
+export function newModel(body: unknown): Model {
+  const model = checked(modelSchema, merged({}, body));
+  const { sku, tags = {}, properties } = model;
+  const { osProfile, storageProfile, evictionPolicy } = properties.virtualMachineProfile;
+  if (!sizeNamed(sku.name)) throw invalid(`The value ${sku.name} provided for the VM size is not valid.`);
+  const names = Object.keys(tags).map((name) => name.toLowerCase());
+  if (names.length > 50) throw new ArmError(400, 'InvalidTagCount', 'A resource can have at most 50 tags.');
+  if (new Set(names).size < names.length) throw new ArmError(400, 'DuplicateTagName', 'Tag names must be unique.');
+  if (Buffer.byteLength(osProfile.customData ?? '', 'base64') > 65_535) {
+    throw invalid('Custom data in OSProfile must be in Base64 encoding and with a maximum length of 87380 characters.');
+  }
+  const most = properties.singlePlacementGroup ? 100 : 1000;
+  if (sku.capacity > most) throw invalid(`The capacity of this scale set must be between 0 and ${most}.`);
+  const { osDisk } = storageProfile;
+  if (osDisk.diffDiskSettings && osDisk.caching !== 'ReadOnly') {
+    throw new ArmError(400, 'NotSupported', 'Ephemeral OS disk is supported only with ReadOnly caching.');
+  }
+  if (isSpot(model) && /^standard_b/i.test(sku.name)) {
+    throw new ArmError(400, 'AzureSpotIsNotSupportedForThisVMSize', `Azure Spot does not support ${sku.name}.`);
+  }
+  if (isSpot(model) && osDisk.diffDiskSettings && evictionPolicy !== 'Delete') {
+    throw invalid('Spot VMs with an ephemeral OS disk need the eviction policy Delete.');
+  }
+  if (model.identity?.type === 'None') delete model.identity;
+  return model;
+}
+
+/** PUT and PATCH both keep what they leave out. */
+export function changedModel(old: Model, body: unknown): Model {
+  let base: unknown = old;
+  for (const path of WHOLE.filter((whole) => at(body, whole) !== undefined)) {
+    const removal = path.split('.').reduceRight<unknown>((inner, key) => ({ [key]: inner }), null);
+    base = merged(base, removal);
+  }
+  const model = newModel(merged(base, body));
+  const regrouped = model.properties.singlePlacementGroup && !old.properties.singlePlacementGroup;
+  const refused = regrouped
+    ? 'singlePlacementGroup'
+    : CREATE_ONLY.find((path) => JSON.stringify(at(old, path)) !== JSON.stringify(at(model, path)));
+  if (refused) throw new ArmError(409, 'PropertyChangeNotAllowed', `Changing property '${refused}' is not allowed.`);
+  return model;
+}
+
+export function isSpot(model: Model): boolean {
+  return (model.properties.virtualMachineProfile.priority ?? 'Regular') !== 'Regular';
+}
