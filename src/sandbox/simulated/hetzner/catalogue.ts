@@ -1,0 +1,131 @@
+export type Architecture = 'x86' | 'arm';
+export type Labels = Readonly<Record<string, string>>;
+
+export interface Resource {
+  readonly id: number;
+  readonly name?: string | null;
+  readonly labels?: Labels;
+  readonly [field: string]: unknown;
+}
+
+export interface Location extends Resource {
+  readonly name: string;
+  readonly network_zone: string;
+}
+
+export interface ServerType extends Resource {
+  readonly name: string;
+  readonly architecture: Architecture;
+  readonly disk: number;
+  readonly locations: readonly { readonly name: string; readonly deprecation: object | null }[];
+}
+
+export interface Image extends Resource {
+  readonly architecture: Architecture;
+}
+
+const created = '2026-01-05T09:00:00Z';
+
+export const LOCATIONS: readonly Location[] = (
+  [
+    ['fsn1', 'Falkenstein', 'DE', 'eu-central'],
+    ['nbg1', 'Nuremberg', 'DE', 'eu-central'],
+    ['hel1', 'Helsinki', 'FI', 'eu-central'],
+    ['ash', 'Ashburn, VA', 'US', 'us-east'],
+    ['hil', 'Hillsboro, OR', 'US', 'us-west'],
+    ['sin', 'Singapore', 'SG', 'ap-southeast'],
+  ] as const
+).map(([name, city, country, network_zone], index) => {
+  return { id: index + 1, name, description: city, city, country, network_zone, latitude: 0, longitude: 0 };
+});
+
+const EUROPE = ['fsn1', 'nbg1', 'hel1'];
+const FAMILIES = [
+  { names: 'cx23 cx33 cx43 cx53', sold: EUROPE, old: [] },
+  { names: 'cax11 cax21 cax31 cax41', sold: EUROPE, old: [] },
+  { names: 'cpx12 cpx22 cpx32 cpx42 cpx52 cpx62', sold: [...EUROPE, 'sin'], old: [] },
+  { names: 'ccx13 ccx23 ccx33 ccx43 ccx53 ccx63', sold: [...EUROPE, 'ash', 'hil', 'sin'], old: [] },
+  { names: 'cpx11 cpx21 cpx31 cpx41 cpx51', sold: ['ash', 'hil'], old: [...EUROPE, 'sin'] },
+  { names: 'cx22 cx32 cx42 cx52', sold: [], old: EUROPE },
+];
+
+function serverTypes(deprecation: object | null): ServerType[] {
+  return FAMILIES.flatMap(({ names, sold, old }, family) =>
+    names.split(' ').map((name, size) => ({
+      id: 100 + family * 10 + size,
+      name,
+      description: name.toUpperCase(),
+      cores: 2 << size,
+      memory: 4 << size,
+      disk: 40 << size,
+      prices: [],
+      storage_type: 'local',
+      cpu_type: name.startsWith('ccx') ? 'dedicated' : 'shared',
+      architecture: name.startsWith('cax') ? 'arm' : 'x86',
+      locations: LOCATIONS.filter((place) => [...sold, ...old].includes(place.name)).map(({ id, name: place }) => ({
+        id,
+        name: place,
+        deprecation: sold.includes(place) ? null : deprecation,
+        recommended: false,
+        available: true,
+      })),
+    })),
+  );
+}
+
+export const SERVER_TYPES = serverTypes(null);
+export const SERVER_TYPES_AFTER_RETIREMENT = serverTypes({
+  announced: '2025-10-16T06:00:00Z',
+  unavailable_after: '2025-12-31T23:59:59Z',
+});
+
+export function snapshot(id: number, architecture: Architecture, labels: Labels, takenAt = created): Image {
+  return {
+    id,
+    name: null,
+    type: 'snapshot',
+    status: 'available',
+    description: `talos-${architecture}`,
+    image_size: 0.4,
+    disk_size: 20,
+    created: takenAt,
+    created_from: null,
+    bound_to: null,
+    os_flavor: 'unknown',
+    os_version: null,
+    protection: { delete: false },
+    deprecation: null,
+    deleted: null,
+    labels,
+    architecture,
+  };
+}
+
+export const IMAGES: readonly Image[] = (['x86', 'arm'] as const).flatMap((architecture, index) => [
+  { ...snapshot(101 + index, architecture, {}), type: 'system', name: 'ubuntu-24.04', description: 'Ubuntu 24.04' },
+  { ...snapshot(103 + index, architecture, {}), type: 'system', name: 'debian-12', description: 'Debian 12' },
+  snapshot(5001 + index, architecture, { type: 'infra' }),
+]);
+
+export const NETWORK_PREFIX = '172.16.';
+export const NETWORK = {
+  id: 1001,
+  name: 'main',
+  ip_range: '172.16.0.0/16',
+  subnets: [{ type: 'cloud', ip_range: '172.16.0.0/16', network_zone: 'eu-central', gateway: '172.16.0.1' }],
+  routes: [],
+  protection: { delete: false },
+  labels: {},
+  created,
+  expose_routes_to_vswitch: false,
+};
+export const FIREWALL = { id: 2001, name: 'worker', labels: {}, created, rules: [], applied_to: [] };
+export const SSH_KEY = {
+  id: 3001,
+  name: 'infra',
+  fingerprint: '00:11:22:33:44:55:66:77:88:99:aa:bb:cc:dd:ee:ff',
+  public_key: 'ssh-ed25519 AAAA infra',
+  labels: {},
+  created,
+};
+export const PLACEMENT_GROUP = { id: 4001, name: 'spread', type: 'spread', labels: {}, created };

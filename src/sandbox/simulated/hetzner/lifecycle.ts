@@ -1,0 +1,126 @@
+import { isIPv4 } from 'node:net';
+import { NETWORK, NETWORK_PREFIX, type Location } from './catalogue.ts';
+import type { Action, Project, Server } from './project.ts';
+import { invalid, notFound, Refusal } from './refusal.ts';
+
+/** Shares of the boot time. */
+const SHARE = { create: 0.5, attach: 0.1, start: 0.5, delete: 0.25 };
+const NETWORK_SIZE = 100;
+const FAILED = { code: 'action_failed', message: 'Action failed' };
+
+export function requireUnlocked(project: Project, server: Server): void {
+  if (project.history.get(server.id)?.some(({ status }) => status === 'running')) {
+    throw new Refusal(423, 'locked', 'server is locked, there is already an action running');
+  }
+}
+
+/** The wanted address, or the lowest free one. */
+export function leaseAddress(project: Project, network: number, location: Location, wanted?: string): string {
+  if (network !== NETWORK.id) notFound('network');
+  const members = project.holders().flatMap(({ ip }) => ip ?? []);
+  const balancers = project.loadBalancers.flatMap((balancer) => balancer.private_net.map(({ ip }) => ip));
+  if (location.network_zone !== 'eu-central') {
+    throw new Refusal(422, 'no_subnet_available', 'no subnet or IP available in the network zone of the server');
+  }
+  if (members.length + balancers.length >= NETWORK_SIZE) {
+    if (project.world.quirk('hetzner.fullNetworkIsLimit', true)) {
+      const limits = [{ name: 'servers_per_network' }];
+      throw new Refusal(403, 'resource_limit_exceeded', 'network has reached its limit of servers', { limits });
+    }
+    throw new Refusal(422, 'no_subnet_available', 'no subnet or IP available');
+  }
+  const taken = new Set(['172.16.0.0', '172.16.0.1', '172.16.255.255', ...members, ...balancers]);
+  if (wanted === undefined) {
+    let host = 2;
+    while (taken.has(`${NETWORK_PREFIX}0.${host}`)) host++;
+    return `${NETWORK_PREFIX}0.${host}`;
+  }
+  if (!isIPv4(wanted) || !wanted.startsWith(NETWORK_PREFIX)) invalid('ip', 'is not within a subnet of the network');
+  if (taken.has(wanted)) throw new Refusal(422, 'ip_not_available', 'the provided IP is not available');
+  return wanted;
+}
+
+/** Applies a step's result, unless the server has been deleted meanwhile. */
+function complete(project: Project, id: number, action: Action, fields: Partial<Server>): boolean {
+  const alive = (project.servers.get(id)?.status ?? 'deleting') !== 'deleting' && action.status === 'running';
+  if (action.status === 'running') project.finish(action, alive ? null : FAILED);
+  if (alive) project.update(id, fields);
+  return alive;
+}
+
+function boot(project: Project, id: number, action: Action): void {
+  project.update(id, { status: 'starting' });
+  project.later(SHARE.start, () => complete(project, id, action, { status: 'running', life: 'started' }));
+}
+
+/** Returns the create action and those that follow it. */
+export function provision(project: Project, server: Server, start: boolean): Action[] {
+  const { id } = server;
+  project.put(id, server);
+  const create = project.begin(id, 'create_server');
+  const attachment = server.ip ? project.begin(id, 'attach_to_network') : undefined;
+  const startup = start ? project.begin(id, 'start_server') : undefined;
+  const actions = [create, attachment, startup].filter((action) => action !== undefined);
+  const doomed = project.world.fault('failCreate', server.type.name);
+  project.later(SHARE.create, () => {
+    if (!doomed && complete(project, id, create, { status: 'off' })) {
+      if (attachment) complete(project, id, attachment, { attached: true });
+      if (startup) boot(project, id, startup);
+      return;
+    }
+    for (const action of actions) project.finish(action, FAILED);
+    if (!project.world.quirk('hetzner.failedCreateLeavesServer', true)) project.put(id, undefined);
+    else if (doomed) project.update(id, { status: 'off', life: 'failed' });
+  });
+  return actions;
+}
+
+export function attach(project: Project, server: Server, network: number, wanted?: string): Action {
+  requireUnlocked(project, server);
+  if (server.ip) throw new Refusal(422, 'server_already_attached', 'server is already attached to the network');
+  const ip = leaseAddress(project, network, server.location, wanted);
+  const action = project.begin(server.id, 'attach_to_network');
+  project.update(server.id, { ip, attached: project.world.quirk('hetzner.privateNetFillsEarly', false) });
+  project.later(SHARE.attach, () => complete(project, server.id, action, { attached: true }));
+  return action;
+}
+
+export function powerOn(project: Project, server: Server): Action {
+  requireUnlocked(project, server);
+  if (!server.ipv4 && !server.ipv6 && !server.ip) invalid('server', 'has no network interface');
+  if (server.status === 'running' && !project.world.quirk('hetzner.powerOnTwiceSucceeds', true)) {
+    throw new Refusal(409, 'conflict', 'server is already running');
+  }
+  const action = project.begin(server.id, 'start_server');
+  if (server.status === 'running') project.finish(action);
+  else if (server.life === 'failed') project.finish(action, FAILED);
+  else boot(project, server.id, action);
+  return action;
+}
+
+export function powerOff(project: Project, server: Server, command = 'stop_server'): Action {
+  for (const action of project.history.get(server.id) ?? []) if (action.status === 'running') project.finish(action);
+  const action = project.begin(server.id, command);
+  project.finish(action);
+  project.update(server.id, { status: 'off', life: 'started' });
+  return action;
+}
+
+export function remove(project: Project, server: Server): Action {
+  if (server.protected) throw new Refusal(423, 'protected', 'server is protected against deletion');
+  requireUnlocked(project, server);
+  const action = project.begin(server.id, 'delete_server');
+  project.update(server.id, { status: 'deleting' });
+  project.later(SHARE.delete, () => {
+    project.finish(action);
+    project.put(server.id, undefined);
+  });
+  return action;
+}
+
+/** The server goes at once; its name and address follow. */
+export function vanish(project: Project, server: Server): void {
+  project.ghosts.add(server);
+  project.put(server.id, undefined);
+  project.later(SHARE.delete, () => project.ghosts.delete(server));
+}
