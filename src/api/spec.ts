@@ -1,61 +1,194 @@
 import { z } from 'zod';
 import { azureSchema } from './azure.ts';
+import {
+  about,
+  countOrPercent,
+  duration,
+  flag,
+  integer,
+  isLabelKey,
+  LABEL_KEY_FORM,
+  LABEL_VALUE,
+  LABEL_VALUE_FORM,
+  MAX_REPLICAS,
+  objectName,
+  text,
+  textMap,
+} from './fields.ts';
 import { gcpSchema } from './gcp.ts';
 import { hetznerSchema } from './hetzner.ts';
+import { GROUP, POOL_LABEL } from './names.ts';
+import { eachKey, format, matches, on } from './rules.ts';
+import { specRules } from './spec-rules.ts';
 
-const countOrPercent = z.union([z.int(), z.string()]);
-const secretKeyRef = z.object({ name: z.string(), key: z.string().default('value') });
+const secretName = objectName("The Secret's name, in the pool's namespace.");
+
+const secretKeyRef = z.object({
+  name: secretName,
+  key: text(
+    'The key within the Secret.',
+    253,
+    format(/^[-\w.]+$/, 'a Secret\'s key: letters, digits, "-", "_" and "."'),
+  ).default('value'),
+});
+
+const bootstrap = z
+  .object({
+    secretRef: secretKeyRef.describe(
+      'Finished Talos, Ignition or cloud-init data. New contents reach new machines; a new reference replaces all.',
+    ),
+    substitute: flag(
+      'Fills in ((wp.pool.name)), ((wp.node.labels)), ((wp.node.taints)) and, on Hetzner, ((wp.machine.name)) and ' +
+        '((wp.machine.ip)). Otherwise the bytes are sent unchanged.',
+      false,
+    ),
+  })
+  .describe('What a new machine boots with, in order to join the cluster.');
+
 const taint = z.object({
-  key: z.string(),
-  value: z.string().optional(),
-  effect: z.enum(['NoSchedule', 'PreferNoSchedule', 'NoExecute']),
+  key: text("The taint's key.", 317, { rule: isLabelKey('self'), message: `must be ${LABEL_KEY_FORM}` }),
+  value: text("The taint's value.", 63, format(LABEL_VALUE, LABEL_VALUE_FORM)).optional(),
+  effect: z.enum(['NoSchedule', 'PreferNoSchedule', 'NoExecute']).describe('The effect on pods without a toleration.'),
 });
 
-export const specSchema = z.object({
-  replicas: z.int().optional(),
-  machineType: z.string(),
-  spot: z.boolean().default(false),
-  tags: z.record(z.string(), z.string()).optional(),
-  credentialsRef: z.object({ name: z.string() }).optional(),
-  bootstrap: z.object({ secretRef: secretKeyRef, substitute: z.boolean().default(false) }),
-  node: z
-    .object({
-      labels: z.record(z.string(), z.string()).optional(),
-      taints: z.array(taint).optional(),
-      kubeconfigRef: secretKeyRef.optional(),
-      track: z.boolean().default(true),
-    })
-    .prefault({}),
-  rollout: z
-    .object({
-      strategy: z.enum(['Rolling', 'OnDelete']).optional(),
-      maxSurge: countOrPercent.optional(),
-      maxUnavailable: countOrPercent.optional(),
-    })
-    .optional(),
-  drain: z
-    .object({ timeout: z.string().default('30m'), onTimeout: z.enum(['Wait', 'Force']).default('Wait') })
-    .prefault({}),
-  repair: z
-    .object({
-      enabled: z.boolean().default(true),
-      unhealthyAfter: z.string().default('5m'),
-      joinTimeout: z.string().default('15m'),
-      maxUnhealthy: countOrPercent.default('34%'),
-    })
-    .prefault({}),
-  fallback: z
-    .object({ pool: z.string(), after: z.string().default('1m'), returnAfter: z.string().default('5m') })
-    .optional(),
-  maxReplicas: z.int().default(1000),
-  clusterAutoscaler: z.object({ min: z.int(), max: z.int(), clusterName: z.string().optional() }).optional(),
-  mode: z.enum(['Manage', 'Observe']).default('Manage'),
-  adopt: z.boolean().default(false),
-  deletionPolicy: z.enum(['Delete', 'Orphan']).optional(),
-  azure: azureSchema.optional(),
-  gcp: gcpSchema.optional(),
-  hetzner: hetznerSchema.optional(),
-});
+const node = z
+  .object({
+    labels: textMap(`Labels kept on the Nodes, beside ${POOL_LABEL}. An edit applies in place.`, 100, 63).optional(),
+    taints: z
+      .array(taint)
+      .meta({
+        description: 'Taints kept on the Nodes. One that must precede the first pod belongs in the bootstrap data too.',
+        maxItems: 50,
+        'x-kubernetes-list-type': 'map',
+        'x-kubernetes-list-map-keys': ['key', 'effect'],
+      })
+      .optional(),
+    kubeconfigRef: secretKeyRef
+      .describe("A kubeconfig for the cluster that the machines join. Omitted: the controller's own cluster.")
+      .optional(),
+    track: flag('False keeps the count and never looks at Nodes, so nothing is drained or repaired.', true),
+  })
+  .meta(
+    about(
+      "The machines' Nodes.",
+      eachKey('labels', isLabelKey('k'), `a label's key is ${LABEL_KEY_FORM}`),
+      eachKey('labels', matches('self.labels[k]', LABEL_VALUE), `a label's value is ${LABEL_VALUE_FORM}`),
+      eachKey('labels', `!k.startsWith('${GROUP}/')`, `the controller sets the labels under ${GROUP}/; remove it`),
+    ),
+  );
+
+const rollout = z
+  .object({
+    strategy: z
+      .enum(['Rolling', 'OnDelete'])
+      .describe('OnDelete leaves old machines alone. Omitted: Rolling, or OnDelete when node.track is false.')
+      .optional(),
+    maxSurge: countOrPercent('Extra machines during a rollout. Omitted: 1, or 0 with clusterAutoscaler.').optional(),
+    maxUnavailable: countOrPercent(
+      'How far Ready Nodes may fall below the count. Omitted: 0, or 1 with clusterAutoscaler.',
+    ).optional(),
+  })
+  .describe('How machines are replaced after an edit that changes them.');
+
+const drain = z
+  .object({
+    timeout: duration('How long a drain may take before onTimeout applies.').default('30m'),
+    onTimeout: z
+      .enum(['Wait', 'Force'])
+      .describe('Wait reports what blocks the drain and keeps trying. Force deletes the machine anyway.')
+      .default('Wait'),
+  })
+  .describe('How pods are evicted before a live machine is deleted.');
+
+const repair = z
+  .object({
+    enabled: flag('Replaces machines that never join or that stay NotReady.', true),
+    unhealthyAfter: duration('How long a Node may be NotReady.').default('5m'),
+    joinTimeout: duration('How long a new machine may take to become a Ready Node.', {
+      rule: "self.matches('[1-9]')",
+      message: 'must be longer than zero; to stop repairs, set enabled to false',
+    }).default('15m'),
+    maxUnhealthy: countOrPercent(
+      'Repair stops while more machines than this are unhealthy. A percentage is rounded up.',
+    ).default('34%'),
+  })
+  .describe('When unhealthy machines are replaced.');
+
+const fallback = z
+  .object({
+    pool: objectName('The lender: a pool in the same namespace whose machines join the same cluster.', 63),
+    after: duration(
+      'How long to wait for a cloud that is unreachable or produces no machine. A refusal for capacity or quota ' +
+        'borrows at once.',
+    ).default('1m'),
+    returnAfter: duration("How long a machine must be Ready before the lender's stand-in is released.").default('5m'),
+  })
+  .describe('Borrows from another pool, on any cloud, what this one cannot get.');
+
+const clusterAutoscaler = z
+  .object({
+    min: integer('The least size, up to which lost machines are refilled.', 0, MAX_REPLICAS),
+    max: integer('The greatest size.', 0, MAX_REPLICAS),
+    clusterName: text(
+      'On Azure, the value of the tag cluster-autoscaler-name, by which the autoscaler finds its scale sets.',
+      256,
+    ).optional(),
+  })
+  .meta(
+    about(
+      'Leaves the count to cluster-autoscaler, and writes the tags and hints that it reads. Azure and GCP only.',
+      on('min', 'self.min <= self.max', 'min cannot be above max'),
+    ),
+  );
+
+export const specSchema = z
+  .object({
+    replicas: integer(
+      'How many machines to keep. If this and clusterAutoscaler are omitted, the controller sets it once, to the ' +
+        'live count.',
+      0,
+      MAX_REPLICAS,
+    ).optional(),
+    machineType: text(
+      "Azure's VM size, GCP's machine type or Hetzner's server type.",
+      64,
+      format(/^\w[-\w.]*$/, "a type's bare name, such as Standard_D2as_v5, e2-standard-2 or cax21"),
+    ),
+    spot: flag('Uses spot machines, which the cloud may take back at any time. Azure and GCP only.', false),
+    tags: textMap(
+      'Azure tags, GCP labels or Hetzner labels. On GCP an edit reaches new machines only.',
+      56,
+      256,
+    ).optional(),
+    credentialsRef: z
+      .object({ name: secretName })
+      .describe(
+        'A Secret with the keys tenantID, clientID and clientSecret (Azure), credentials.json (GCP) or token ' +
+          "(Hetzner). Omitted: the controller's workload identity.",
+      )
+      .optional(),
+    bootstrap,
+    node: node.prefault({}),
+    rollout: rollout.optional(),
+    drain: drain.prefault({}),
+    repair: repair.prefault({}),
+    fallback: fallback.optional(),
+    maxReplicas: integer('Caps replicas plus what other pools borrow.', 0, MAX_REPLICAS).default(MAX_REPLICAS),
+    clusterAutoscaler: clusterAutoscaler.optional(),
+    mode: z
+      .enum(['Manage', 'Observe'])
+      .describe('Observe reports, and writes nothing to the cloud or to Nodes.')
+      .default('Manage'),
+    adopt: flag('Takes over the existing group or servers, if no other pool has marked them.', false),
+    deletionPolicy: z
+      .enum(['Delete', 'Orphan'])
+      .describe('What deleting the pool does to its machines. Omitted: Delete. In Observe mode it is always Orphan.')
+      .optional(),
+    azure: azureSchema.optional(),
+    gcp: gcpSchema.optional(),
+    hetzner: hetznerSchema.optional(),
+  })
+  .meta(about('The machines that the pool should have.', ...specRules));
 
 export type PoolSpec = z.output<typeof specSchema>;
 export type Taint = z.output<typeof taint>;
