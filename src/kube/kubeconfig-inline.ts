@@ -1,0 +1,70 @@
+import { X509Certificate } from 'node:crypto';
+import { createSecureContext } from 'node:tls';
+import type { Connection } from './connection.ts';
+import { bearer, fromBase64, parseKubeconfig, selectContext } from './kubeconfig-format.ts';
+
+const SUBJECT = 'The kubeconfig';
+const MAX_CHARS = 128 * 1024;
+const CLUSTER_FIELDS = ['server', 'certificate-authority-data', 'tls-server-name', 'disable-compression', 'extensions'];
+const USER_FIELDS = ['token', 'client-certificate-data', 'client-key-data', 'extensions'];
+
+/** Only these names are repeated in a message: an unknown one may be a secret pasted in the wrong place. */
+const REFUSALS = new Map([
+  ['exec', 'runs a program'],
+  ['auth-provider', 'is an auth provider'],
+  ['proxy-url', 'names a proxy'],
+  ['insecure-skip-tls-verify', "skips the check of the server's certificate"],
+  ...['certificate-authority', 'client-certificate', 'client-key', 'tokenFile', 'token-file'].map(
+    (field) => [field, 'is a file path'] as const,
+  ),
+  ...['username', 'password'].map((field) => [field, 'is basic authentication'] as const),
+  ...['as', 'as-uid', 'as-groups', 'as-user-extra'].map((field) => [field, 'impersonates a user'] as const),
+]);
+
+function allowOnly(allowed: readonly string[], section: Record<string, unknown>): void {
+  for (const [field, value] of Object.entries(section)) {
+    if (allowed.includes(field) || !value) continue;
+    const what = REFUSALS.has(field) ? `${field}, which ${REFUSALS.get(field)}` : 'an unknown field';
+    throw new Error(
+      `${SUBJECT} sets ${what}. One from a Secret may hold only an https server, certificate-authority-data, ` +
+        'tls-server-name, and a token or client-certificate-data with client-key-data',
+    );
+  }
+}
+
+function check(problem: string, attempt: () => unknown): void {
+  try {
+    attempt();
+  } catch {
+    throw new Error(`${SUBJECT}'s ${problem}`);
+  }
+}
+
+/** For text that a tenant wrote: it can run nothing and read no file, and no error quotes it. */
+export function parseInlineKubeconfig(text: string): Connection {
+  if (text.length > MAX_CHARS) throw new Error(`${SUBJECT} is larger than 128 KiB`);
+  const { cluster, user, server, namespace } = selectContext([parseKubeconfig(text, SUBJECT)], SUBJECT);
+  allowOnly(CLUSTER_FIELDS, cluster);
+  allowOnly(USER_FIELDS, user);
+  if (!server.startsWith('https:')) throw new Error(`${SUBJECT} needs a server of the form https://host:port`);
+
+  const ca = fromBase64(cluster['certificate-authority-data']);
+  const cert = fromBase64(user['client-certificate-data']);
+  const key = fromBase64(user['client-key-data']);
+  if (!user.token && !(cert && key)) {
+    throw new Error(`${SUBJECT} needs a token, or client-certificate-data with client-key-data`);
+  }
+  if (user.token && !/^[!-~]+$/.test(user.token.trim())) throw new Error(`${SUBJECT}'s token is not one word of ASCII`);
+  if (ca) check('certificate-authority-data is not a PEM certificate in base64', () => new X509Certificate(ca));
+  check('client-certificate-data and client-key-data are not a PEM pair in base64', () =>
+    createSecureContext({ cert, key }),
+  );
+
+  const credentials = { ca, cert, key, headers: { authorization: bearer(user.token) } };
+  return {
+    server,
+    namespace,
+    serverName: cluster['tls-server-name'] || undefined,
+    credentials: async () => credentials,
+  };
+}
