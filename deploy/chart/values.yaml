@@ -1,0 +1,99 @@
+image:
+  repository: workerpool-operator
+  # Default: the chart's appVersion.
+  tag: ''
+  # sha256:…, used in place of the tag.
+  digest: ''
+  pullPolicy: IfNotPresent
+  # Names of Secrets.
+  pullSecrets: []
+
+# One leads and the others stand by.
+replicas: 2
+
+# Serve only pools in these namespaces, which must exist. Pools, Secrets and Events are then granted only there.
+namespaces: []
+# Serve only pools with these labels, so that several releases can share a fleet.
+selector: ''
+# Where pools may use the controller's cloud identity and this cluster's Nodes. Unset: the release's namespace.
+# An empty list trusts none, and the controller then gets no access to Nodes or pods.
+trustedNamespaces: null
+# Part of the mark on everything that the controller owns. Default: the UID of kube-system.
+# Changing it makes the controller a stranger to its machines.
+clusterID: ''
+logLevel: info
+
+crd:
+  # auto: install and upgrade the CRD, unless it exists and is not this release's.
+  # always: with --take-ownership, makes it this release's. never: leave it to something else.
+  manage: auto
+
+azure:
+  # An application or managed identity with a federated credential for the controller's ServiceAccount.
+  workloadIdentity:
+    tenantID: ''
+    clientID: ''
+
+gcp:
+  workloadIdentity:
+    # The e-mail address of a Google service account to act as.
+    serviceAccount: ''
+    # Outside GKE: projects/NUMBER/locations/global/workloadIdentityPools/POOL/providers/PROVIDER
+    provider: ''
+
+# For the clouds and for workload clusters. This cluster's API server is always reached directly.
+proxy:
+  url: ''
+  noProxy: []
+
+# PEM certificates that are trusted beside the usual authorities.
+extraCA:
+  configMap: ''
+  key: ca.crt
+
+resources:
+  requests:
+    cpu: 50m
+    memory: 200Mi
+  limits:
+    memory: 768Mi
+
+# The first two need the Prometheus Operator's CRDs.
+monitoring:
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  alerts:
+    enabled: false
+    labels: {}
+  # A ConfigMap for Grafana's sidecar.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: '1'
+
+# The controller must outlive the machines that it replaces, so it may run on the control plane and avoids pools.
+tolerations:
+  - key: node-role.kubernetes.io/control-plane
+    operator: Exists
+    effect: NoSchedule
+affinity:
+  nodeAffinity:
+    preferredDuringSchedulingIgnoredDuringExecution:
+      - weight: 100
+        preference:
+          matchExpressions:
+            - key: workerpool.dev/pool
+              operator: DoesNotExist
+nodeSelector: {}
+priorityClassName: ''
+
+serviceAccountAnnotations: {}
+podAnnotations: {}
+podLabels: {}
+# These follow the chart's own arguments, and so override them.
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []

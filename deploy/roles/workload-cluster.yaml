@@ -1,0 +1,29 @@
+# Apply to a workload cluster. The Secret receives the token for the kubeconfig that a pool's node.kubeconfigRef
+# names; docs/install.md shows how to make it.
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: workerpool-remote, namespace: kube-system}
+automountServiceAccountToken: false
+---
+apiVersion: v1
+kind: Secret
+type: kubernetes.io/service-account-token
+metadata:
+  name: workerpool-remote
+  namespace: kube-system
+  annotations: {kubernetes.io/service-account.name: workerpool-remote}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: workerpool-remote}
+rules:
+  - {apiGroups: [''], resources: [nodes], verbs: [get, list, watch, patch, delete]}
+  - {apiGroups: [''], resources: [pods], verbs: [list]}
+  - {apiGroups: [''], resources: [pods/eviction], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: workerpool-remote}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: workerpool-remote}
+subjects:
+  - {kind: ServiceAccount, name: workerpool-remote, namespace: kube-system}
