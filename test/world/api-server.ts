@@ -73,7 +73,7 @@ export class ApiServer {
     if (missed) {
       missed.forEach(listener);
       this.#store.listeners.add(listener);
-    } else send({ type: 'ERROR', object: { code: 410, reason: 'Expired', message: 'too old resource version' } });
+    } else send({ type: 'ERROR', object: { kind: 'Status', code: 410, message: 'too old resource version' } });
     return () => void this.#store.listeners.delete(listener);
   }
 

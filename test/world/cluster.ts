@@ -11,7 +11,6 @@ export type Reach = 'reachable' | 'refusing' | 'silent';
 type WatchRequest = Parameters<KubeApi['watch']>[0];
 
 const DEADLINE_MS = 30_000;
-const BOOKMARK_MS = 60_000;
 
 /** A Kubernetes cluster in memory, and the controller's connections to it. */
 export class Cluster {
@@ -83,24 +82,21 @@ export class Cluster {
   #watch(process: Process, request: WatchRequest, signals: AbortSignal[]) {
     const stream = new Stream();
     let lastDue = 0;
-    const inTurn = (deliver: () => void) => {
+    const send = (event: unknown) => {
       lastDue = Math.max(lastDue, process.now() + this.watchLagMs);
-      process.after(lastDue - process.now(), deliver);
+      process.after(lastDue - process.now(), () => stream.push(event));
     };
-    const send = (event: unknown) => inTurn(() => stream.push(event));
-    const bookmark = () => {
-      if (request.query?.allowWatchBookmarks) send(this.#server.bookmark());
-      cancelBookmark = process.after(BOOKMARK_MS, bookmark);
-    };
-    let cancelBookmark = process.after(BOOKMARK_MS, bookmark);
     const unsubscribe = this.#server.watch(request, send);
-    const timeoutMs = Number(request.query?.timeoutSeconds ?? 1800) * 1000;
-    const cancelTimeout = process.after(timeoutMs, () => inTurn(() => stream.push(END)));
+    const cancelTimeout = process.after(Number(request.query?.timeoutSeconds ?? 1800) * 1000, () => {
+      if (request.query?.allowWatchBookmarks) send(this.#server.bookmark());
+      send(END);
+    });
     const abort = () => stream.fail(new KubeError(0, 'The watch was aborted.'));
     for (const signal of signals) signal.addEventListener('abort', abort);
     this.#watches.add(stream);
     const close = process.holding(() => {
-      for (const cancel of [unsubscribe, cancelBookmark, cancelTimeout]) cancel();
+      unsubscribe();
+      cancelTimeout();
       for (const signal of signals) signal.removeEventListener('abort', abort);
       this.#watches.delete(stream);
     });

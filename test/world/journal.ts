@@ -15,6 +15,7 @@ export interface LogLine {
 /** All that happened in a World, in order, to be read by whoever has to explain a failure. */
 export class Journal {
   readonly logs: LogLine[] = [];
+  readonly onLog = new Set<(line: LogLine) => void>();
   readonly log: Log;
   /** When something last changed, or the controller last tried to change something. */
   lastActivity: number;
@@ -29,6 +30,7 @@ export class Journal {
       const line = { time: clock.now(), level, message, fields };
       this.logs.push(line);
       this.#entries.push({ time: line.time, what: line });
+      for (const listener of this.onLog) listener(line);
     };
     this.log = { debug: writer('debug'), info: writer('info'), warn: writer('warn'), error: writer('error') };
     network.observers.add((call) => {

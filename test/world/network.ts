@@ -5,6 +5,7 @@ import type { SimulatedCloudName } from '../../src/sandbox/simulated/cloud.ts';
 export interface Call {
   /** When it arrived. */
   time: number;
+  readonly sent: number;
   readonly target: SimulatedCloudName | 'management' | 'workload';
   readonly kind: 'read' | 'write' | 'token' | 'watch';
   readonly method: string;
@@ -82,10 +83,10 @@ export class Network {
   /** Resolves to what `serve` returned, or to undefined if the request or the reply was lost. */
   carry<Reply extends { status: number }>(
     from: Process,
-    request: Omit<Call, 'time' | 'status'>,
+    request: Omit<Call, 'time' | 'sent' | 'status'>,
     serve: (call: Call) => Reply | undefined,
   ) {
-    const call: Call = { ...request, time: 0, status: 0 };
+    const call: Call = { ...request, time: 0, sent: this.#clock.now(), status: 0 };
     return new Promise<Reply | undefined>((resolve) => {
       if (!from.alive) return;
       // On the world's clock, since a request that has left arrives even if its sender dies.

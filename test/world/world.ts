@@ -59,6 +59,8 @@ export class World {
   readonly clouds: Clouds;
   readonly kubelets: Kubelets;
   readonly journal: Journal;
+  /** When each machine that was evicted, deleted or stopped from outside met that end, by id. */
+  readonly struck = new Map<string, number>();
   process = new Process(this.clock);
   controller!: RunningController;
   readonly #options: WorldOptions;
@@ -153,8 +155,9 @@ export class World {
 
   #befall(what: 'evict' | 'vanish' | 'stop' | 'sicken' | 'heal', { cloud, name, id }: SimulatedMachine) {
     this.journal.note(`${what} ${name} (${id})`);
-    if (what === 'sicken' || what === 'heal') this.kubelets.setSick(id, what === 'sicken');
-    else if (!this.clouds.simulated[cloud][what](id)) throw new Error(`There is no machine ${name} to ${what}.`);
+    if (what === 'sicken' || what === 'heal') return this.kubelets.setSick(id, what === 'sicken');
+    this.struck.set(id, this.clock.now());
+    if (!this.clouds.simulated[cloud][what](id)) throw new Error(`There is no machine ${name} to ${what}.`);
   }
 
   /** Kills the controller. Requests that have already left still arrive. */
