@@ -1,0 +1,77 @@
+// Bundles the CLI and its dependencies into dist/. Each cloud's SDK lands in a chunk that loads with its first pool.
+import { createHash } from 'node:crypto';
+import { existsSync, globSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+
+const STAMP = 'dist/.inputs';
+const LICENSES = 'THIRD_PARTY_LICENSES.txt';
+
+function digestOfInputs(): string {
+  const hash = createHash('sha256');
+  for (const file of globSync(['src/**/*.ts', 'scripts/*.ts', 'package*.json']).toSorted()) {
+    hash.update(`${file}\0`).update(readFileSync(file));
+  }
+  return hash.digest('hex');
+}
+
+function licensesOf(inputs: readonly string[]): string {
+  const packages = new Set(inputs.flatMap((input) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(input)?.[0] ?? []));
+  return [...packages]
+    .toSorted()
+    .map((directory) => {
+      const files = readdirSync(directory).filter((file) => /^(licen[cs]e|notice)/i.test(file));
+      const texts = files.map((file) => readFileSync(join(directory, file), 'utf8'));
+      return [`# ${directory.replace(/^.*node_modules\//, '')}`, ...texts].join('\n\n');
+    })
+    .join('\n\n');
+}
+
+async function bundle(): Promise<Map<string, string | Uint8Array>> {
+  const [{ build }, { trimGcpProtos }] = await Promise.all([import('esbuild'), import('./trim-gcp-protos.ts')]);
+  const { outputFiles, metafile } = await build({
+    absWorkingDir: process.cwd(),
+    entryPoints: ['src/cli/main.ts'],
+    outdir: 'dist',
+    bundle: true,
+    splitting: true,
+    format: 'esm',
+    platform: 'node',
+    target: 'node22',
+    // V8 keeps all source text in memory, at twice the size if any of it, even a comment, is beyond Latin-1.
+    // Names stay, for stack traces.
+    minifyWhitespace: true,
+    minifySyntax: true,
+    legalComments: 'none',
+    lineLimit: 200,
+    // What the CommonJS dependencies expect to find.
+    banner: { js: "import{createRequire as requireFrom}from'node:module';const require=requireFrom(import.meta.url);" },
+    define: { __dirname: 'import.meta.dirname', __filename: 'import.meta.filename' },
+    plugins: [trimGcpProtos()],
+    metafile: true,
+    write: false,
+  });
+  const files = new Map<string, string | Uint8Array>([[LICENSES, licensesOf(Object.keys(metafile.inputs))]]);
+  // The entry comes last, so that it never names a chunk that is not there yet.
+  const isEntry = ({ path }: { path: string }): number => Number(basename(path) === 'main.js');
+  for (const { path, contents } of outputFiles.toSorted((a, b) => isEntry(a) - isEntry(b))) {
+    files.set(basename(path), contents);
+  }
+  return files;
+}
+
+process.chdir(join(import.meta.dirname, '..'));
+const inputs = digestOfInputs();
+if (!existsSync(STAMP) || readFileSync(STAMP, 'utf8') !== inputs) {
+  const files = await bundle();
+  mkdirSync('dist', { recursive: true });
+  // Sandboxes may be starting from dist/ meanwhile, so each file is replaced in one step.
+  for (const [name, contents] of files) {
+    const draft = `dist/.${process.pid}`;
+    writeFileSync(draft, contents, { mode: name === 'main.js' ? 0o755 : 0o644 });
+    renameSync(draft, join('dist', name));
+  }
+  for (const name of readdirSync('dist')) {
+    if (!files.has(name) && !name.startsWith('.')) rmSync(join('dist', name), { force: true });
+  }
+  writeFileSync(STAMP, inputs);
+}

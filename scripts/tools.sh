@@ -1,0 +1,114 @@
+#!/bin/sh
+# Runs a command with the tools that it needs: tools.sh NEED[,NEED...] COMMAND [ARGUMENT...]
+#
+#   node       Node 24
+#   packages   node_modules, as package-lock.json has them
+#   cluster    etcd, kube-apiserver, kube-controller-manager, kube-scheduler, kubectl and helm
+#   checks     actionlint and promtool
+#
+# A suitable program on PATH is used as it is. The rest are installed into .tools/ or, for an
+# installed copy of the package, into the user's cache.
+set -eu
+
+needs=$1
+shift
+root=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
+if [ -f "$root/package-lock.json" ]; then
+  tools=$root/.tools
+else
+  tools=${XDG_CACHE_HOME:-$HOME/.cache}/workerpool/tools
+fi
+PATH=$tools/env/bin:$tools/checks/bin:$root/node_modules/.bin:$PATH
+export PATH
+
+wants() { case ",$needs," in *",$1,"*) ;; *) return 1 ;; esac; }
+has() { command -v "$1" >/dev/null 2>&1; }
+say() { echo "$@" >&2; }
+
+# suitable MAJOR MINOR PROGRAM ARGUMENT...: whether the program is ours, or prints a version that is new enough.
+suitable() {
+  least=$(($1 * 1000 + $2))
+  shift 2
+  [ -x "$tools/env/bin/$1" ] && return
+  has "$1" || return 1
+  found=$("$@" 2>/dev/null | awk 'match($0, /[0-9]+\.[0-9]+/) {
+    split(substr($0, RSTART, RLENGTH), part, "."); print part[1] * 1000 + part[2]; exit }')
+  [ "${found:-0}" -ge "$least" ]
+}
+
+# from_conda_forge PREFIX PACKAGE...
+from_conda_forge() {
+  prefix=$1
+  shift
+  [ $# -gt 0 ] || return 0
+  for installer in micromamba mamba conda; do
+    has $installer || continue
+    say "Installing $* from conda-forge into $prefix"
+    if [ -d "$prefix/conda-meta" ]; then verb=install; else verb=create; fi
+    $installer $verb --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
+    return
+  done
+  say "These are missing or too old: $*"
+  say "Put them on PATH, or install micromamba, mamba or conda and they will be fetched from conda-forge."
+  return 1
+}
+
+programs() {
+  set --
+  if wants node; then suitable 24 0 node --version || set -- "$@" nodejs=24; fi
+  if wants cluster; then
+    suitable 3 4 etcd --version || set -- "$@" etcd=3.4
+    { suitable 1 31 kube-apiserver --version && suitable 1 31 kube-controller-manager --version &&
+      suitable 1 31 kube-scheduler --version; } || set -- "$@" kubernetes-server=1.34
+    suitable 1 31 kubectl version --client || set -- "$@" kubernetes-client=1.34
+    suitable 4 0 helm version --short || set -- "$@" kubernetes-helm=4
+  fi
+  from_conda_forge "$tools/env" "$@"
+}
+
+# conda-forge's prometheus package has no promtool. Debian's and Ubuntu's do, and unpacking one needs no root.
+promtool_from_apt() (
+  has apt-get || exit 1
+  say "Unpacking promtool from the distribution's package into $tools/checks"
+  scratch=$(mktemp -d)
+  trap 'rm -rf "$scratch"' EXIT
+  cd "$scratch" && mkdir -p lists/partial "$tools/checks/bin" || exit 1
+  apt() { apt-get -qq -o "Dir::State::Lists=$scratch/lists" -o "Dir::Cache=$scratch" "$@" >/dev/null 2>&1; }
+  apt update || true
+  { apt download promtool || apt download prometheus; } &&
+    dpkg-deb --extract ./*.deb unpacked && mv unpacked/usr/bin/promtool "$tools/checks/bin/"
+)
+
+checks() {
+  has actionlint || from_conda_forge "$tools/checks" actionlint=1.7
+  has promtool || promtool_from_apt || say "promtool is not on PATH, so the alert rules go unchecked."
+}
+
+# Optional packages are for other platforms, and need not be there.
+packages_match_lock() {
+  node -e '
+    const read = (file) => JSON.parse(fs.readFileSync(path.join(process.argv[1], file))).packages;
+    const installed = read("node_modules/.package-lock.json");
+    const differs = ([name, { version, optional }]) => name && !optional && installed[name]?.version !== version;
+    process.exitCode = Number(Object.entries(read("package-lock.json")).some(differs));
+  ' "$root" 2>/dev/null
+}
+
+packages() {
+  packages_match_lock && return
+  say "Installing npm packages"
+  # When npm pack or npm publish leads here, its own settings must not reach this install.
+  (cd "$root" && npm ci --include=dev --ignore-scripts --no-audit --no-fund --no-dry-run --no-global >&2)
+}
+
+mkdir -p "$tools"
+(
+  # Two commands that start together install once.
+  if has flock; then flock 9; fi
+  programs
+  hash -r
+  if wants checks; then checks; fi
+  if wants packages; then packages; fi
+) 9>"$tools/lock"
+
+exec "$@"

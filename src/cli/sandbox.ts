@@ -1,0 +1,77 @@
+import { type Command, InvalidArgumentError } from 'commander';
+import { durationMs } from '../api/duration.ts';
+import type { ListenAddress } from '../controller/process/config.ts';
+import { listenAddress, trueOrFalse } from './flag-values.ts';
+
+interface SandboxFlags {
+  readonly dir: string;
+  readonly kubeconfig?: string;
+  readonly listen?: ListenAddress;
+  readonly advertise?: string;
+  readonly controller: boolean;
+  readonly workloadCluster?: boolean;
+  readonly bootDelay?: number;
+  readonly nodeDelay?: number;
+  readonly rateLimits: boolean;
+  readonly quirk?: Readonly<Record<string, boolean>>;
+  readonly providerIds: boolean;
+  readonly nodeLifecycle: boolean;
+}
+
+const LONGEST_DELAY_MS = 24 * 3_600_000;
+
+function delay(text: string): number {
+  if (!/^(0|(\d+(\.\d+)?(ms|s|m|h))+)$/.test(text) || durationMs(text) > LONGEST_DELAY_MS) {
+    throw new InvalidArgumentError('It must be a duration of at most 24h, such as 500ms, 2s or 1m30s.');
+  }
+  return durationMs(text);
+}
+
+function quirk(text: string, earlier: SandboxFlags['quirk']): SandboxFlags['quirk'] {
+  const [, name, value] = /^((?:azure|gcp|hetzner)\.\w+)=(.*)$/.exec(text) ?? [];
+  if (name === undefined) throw new InvalidArgumentError('It must be CLOUD.NAME=true or CLOUD.NAME=false.');
+  return { ...earlier, [name]: trueOrFalse(value ?? '') };
+}
+
+export function register(program: Command): void {
+  program
+    .command('sandbox')
+    .description('Run a local control plane with simulated clouds and nodes, until SIGTERM')
+    .option('--dir <dir>', 'holds the env file, the kubeconfig and the logs', '.sandbox')
+    .option('--no-controller', 'do not start the controller')
+    .option('--kubeconfig <file>', 'serve the clouds and nodes for this existing cluster, and start no controller')
+    .option('--listen <host:port>', 'SANDBOX_URL; the clouds take free ports (default: 127.0.0.1:0)', listenAddress)
+    .option('--advertise <host>', 'the host in URLs and certificates (default: that of --listen)')
+    .option('--workload-cluster', 'also start a second control plane for Nodes to join')
+    .option('--boot-delay <duration>', 'from a create to a running machine (default: 1s)', delay)
+    .option('--node-delay <duration>', "from a machine's death to its Node's turning NotReady (default: 1s)", delay)
+    .option('--no-rate-limits', "lift the clouds' documented rate limits")
+    .option('--quirk <name=true|false>', "settle something that a cloud's documentation leaves open; repeatable", quirk)
+    .option('--no-provider-ids', 'register every Node without a providerID')
+    .option('--no-node-lifecycle', 'run without heartbeats and the node lifecycle controller, for large fleets')
+    .action(async (flags: SandboxFlags) => {
+      const { dir, kubeconfig, workloadCluster, rateLimits, nodeLifecycle, advertise } = flags;
+      const { findTools } = await import('../sandbox/installation.ts');
+      if (kubeconfig === undefined || workloadCluster) findTools();
+      const { stayUp, withSandbox } = await import('../sandbox/foreground.ts');
+      const { host = '0.0.0.0', port } = flags.listen ?? { host: '127.0.0.1', port: 0 };
+      await withSandbox(
+        {
+          dir,
+          kubeconfig,
+          workloadCluster,
+          rateLimits,
+          nodeLifecycle,
+          listen: { host, port, advertise },
+          controller: flags.controller && kubeconfig === undefined,
+          bootMs: flags.bootDelay,
+          nodeDelayMs: flags.nodeDelay,
+          quirks: flags.quirk,
+          hasProviderID: flags.providerIds ? undefined : () => false,
+        },
+        stayUp,
+      );
+      // The simulated clouds may have timers pending.
+      process.exit(0);
+    });
+}

@@ -1,0 +1,95 @@
+import { z } from 'zod';
+import type { SimulatedMachine } from '../simulated/cloud.ts';
+
+export const Condition = z.looseObject({
+  type: z.string(),
+  status: z.string(),
+  lastTransitionTime: z.string().nullish(),
+});
+export type Condition = z.infer<typeof Condition>;
+
+export const CachedNode = z.object({
+  metadata: z.object({ name: z.string(), uid: z.string(), resourceVersion: z.string() }),
+  spec: z.object({ providerID: z.string().optional() }).prefault({}),
+  status: z.object({ conditions: z.array(Condition).default([]) }).prefault({}),
+});
+export type CachedNode = z.infer<typeof CachedNode>;
+
+/** The Ready condition, in the words of the kubelet and, for a dead machine, of the node lifecycle controller. */
+const READY = {
+  healthy: { status: 'True', reason: 'KubeletReady', message: 'kubelet is posting ready status' },
+  sick: { status: 'False', reason: 'KubeletNotReady', message: 'container runtime is down' },
+  shuttingDown: { status: 'False', reason: 'KubeletNotReady', message: 'node is shutting down' },
+  dead: { status: 'Unknown', reason: 'NodeStatusUnknown', message: 'Kubelet stopped posting node status.' },
+} as const;
+export type Health = keyof typeof READY;
+
+const PRESSURES = [
+  { type: 'MemoryPressure', status: 'False', reason: 'KubeletHasSufficientMemory' },
+  { type: 'DiskPressure', status: 'False', reason: 'KubeletHasNoDiskPressure' },
+  { type: 'PIDPressure', status: 'False', reason: 'KubeletHasSufficientPID' },
+];
+const CAPACITY = { cpu: '4', memory: '16Gi', 'ephemeral-storage': '40Gi', pods: '110' };
+const ARM_TYPES = /^(Standard_[A-Z]+[\d-]+[a-z]*p|(t2a|c4a|n4a)-|cax)/i;
+
+export const timestamp = (ms: number): string => new Date(ms).toISOString().replace(/\.\d+/, '');
+
+/** Keeps the conditions that others wrote, and the transition time of each whose status stays the same. */
+export function mergeConditions(known: readonly Condition[], ours: readonly Condition[], now: number): Condition[] {
+  const others = known.filter(({ type }) => !ours.some((condition) => condition.type === type));
+  const stamped = ours.map((condition) => {
+    const same = known.find(({ type, status }) => type === condition.type && status === condition.status);
+    return { ...condition, lastTransitionTime: same?.lastTransitionTime ?? timestamp(now) };
+  });
+  return [...others, ...stamped];
+}
+
+export function nodeConditions(health: Health, known: readonly Condition[], now: number): Condition[] {
+  const ours = [...PRESSURES, { type: 'Ready', ...READY[health] }].map((condition) => ({
+    ...condition,
+    ...(health === 'dead' && READY.dead),
+    lastHeartbeatTime: timestamp(now),
+  }));
+  return mergeConditions(known, ours, now);
+}
+
+const architectureOf = (machine: SimulatedMachine): string => (ARM_TYPES.test(machine.machineType) ? 'arm64' : 'amd64');
+
+export function nodeLabels(machine: SimulatedMachine): Record<string, string> {
+  return {
+    'kubernetes.io/hostname': machine.nodeName,
+    'kubernetes.io/os': 'linux',
+    'kubernetes.io/arch': architectureOf(machine),
+    'node.kubernetes.io/instance-type': machine.machineType,
+    ...(machine.zone !== null && { 'topology.kubernetes.io/zone': machine.zone }),
+  };
+}
+
+export function nodeStatus(machine: SimulatedMachine, conditions: readonly Condition[]): object {
+  const address = machine.privateIP === null ? [] : [{ type: 'InternalIP', address: machine.privateIP }];
+  return {
+    capacity: CAPACITY,
+    allocatable: CAPACITY,
+    conditions,
+    addresses: [...address, { type: 'Hostname', address: machine.nodeName }],
+    nodeInfo: {
+      machineID: machine.id,
+      systemUUID: machine.id,
+      bootID: machine.id,
+      architecture: architectureOf(machine),
+      operatingSystem: 'linux',
+      kubeletVersion: 'v1.34.0-simulated',
+    },
+  };
+}
+
+export function nodeLease({ metadata: { name, uid } }: CachedNode, now: number): object {
+  return {
+    metadata: { name, ownerReferences: [{ apiVersion: 'v1', kind: 'Node', name, uid }] },
+    spec: {
+      holderIdentity: name,
+      leaseDurationSeconds: 40,
+      renewTime: new Date(now).toISOString().replace('Z', '000Z'),
+    },
+  };
+}
