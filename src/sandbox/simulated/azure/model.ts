@@ -118,6 +118,7 @@ export function newModel(body: unknown): Model {
   if (isSpot(model) && osDisk.diffDiskSettings && evictionPolicy !== 'Delete') {
     throw invalid('Spot VMs with an ephemeral OS disk need the eviction policy Delete.');
   }
+  properties.platformFaultDomainCount ??= model.zones?.length ? 1 : 5;
   if (model.identity?.type === 'None') delete model.identity;
   return model;
 }

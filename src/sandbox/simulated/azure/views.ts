@@ -28,7 +28,6 @@ export function setView(set: ScaleSet): unknown {
     sku: { ...sku, capacity: set.reportedCapacity },
     etag: `"${set.etag}"`,
     properties: {
-      platformFaultDomainCount: rest.zones?.length ? 1 : 5,
       ...properties,
       virtualMachineProfile: {
         ...profile,

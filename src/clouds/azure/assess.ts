@@ -1,0 +1,69 @@
+import type { VirtualMachineScaleSet } from '@azure/arm-compute';
+import type { Observation } from '../../model/observation.ts';
+import type { Target } from '../driver.ts';
+import type { AutoscaleSetting } from './autoscale.ts';
+import { fixedDifferences } from './changes.ts';
+import { imageText, isMoving, seriesOf } from './image.ts';
+import { same } from './names.ts';
+import { autoscalerRival, holderOf, MARKS, tagOf } from './tags.ts';
+
+type Assessment = Pick<Observation, 'applied' | 'rivals' | 'unmanageable' | 'limit'>;
+
+export function isFlexible(set: VirtualMachineScaleSet): boolean {
+  return same(set.orchestrationMode, 'Flexible');
+}
+
+function whyUnmanageable(target: Target, set: VirtualMachineScaleSet): string | undefined {
+  const { mode = 'Manual', automaticOSUpgradePolicy } = set.upgradePolicy ?? {};
+  if (isFlexible(set))
+    return 'It uses Flexible orchestration, and only Uniform is supported. Create a new pool beside it.';
+  if (!same(mode, 'Manual')) {
+    return `Its upgrade policy is ${mode}, so Azure would update VMs without a drain. Set the policy to Manual.`;
+  }
+  if (automaticOSUpgradePolicy?.enableAutomaticOSUpgrade) {
+    return 'Automatic OS upgrades are on, so Azure would reimage VMs without a drain. Turn them off.';
+  }
+  if (set.automaticRepairsPolicy?.enabled) {
+    return 'Automatic repairs are on, so Azure would replace VMs without a drain. Turn them off.';
+  }
+  if (!set.virtualMachineProfile?.osProfile?.linuxConfiguration) {
+    return 'It has no Linux profile that could carry bootstrap data. Create a new pool beside it.';
+  }
+  const differences = fixedDifferences(target, set).map(
+    ({ field, from, to }) => `${field} is ${from ?? 'unset'}, not ${to}`,
+  );
+  if (differences.length === 0) return undefined;
+  return `It differs from the spec in what Azure cannot change: ${differences.join('; ')}. Recreate the pool to match.`;
+}
+
+function limitOf(set: VirtualMachineScaleSet, image: string): Observation['limit'] {
+  const reason = 'ScaleSetFull';
+  if (set.singlePlacementGroup ?? true) {
+    const message = 'One placement group holds 100 VMs. Set azure.singlePlacementGroup to false.';
+    return { machines: 100, reason, message };
+  }
+  if (seriesOf(image) === undefined) {
+    return { machines: 600, reason, message: 'A managed image serves 600 VMs. Use a gallery image, or a second pool.' };
+  }
+  return { machines: 1000, reason, message: 'A scale set holds 1,000 VMs. Create a second pool.' };
+}
+
+/** What a scale set's own settings mean for the pool. */
+export function assess(target: Target, set: VirtualMachineScaleSet, settings: readonly AutoscaleSetting[]): Assessment {
+  const model = tagOf(set.tags, MARKS.model);
+  const image = imageText(set.virtualMachineProfile?.storageProfile?.imageReference);
+  const tag = autoscalerRival(target, set.tags);
+  const rivals = settings.map(({ name }) => ({
+    name: `autoscale setting ${name}`,
+    yieldsToAdoption: !holderOf(set.tags),
+  }));
+  if (tag) rivals.push({ name: `cluster-autoscaler (tag ${tag})`, yieldsToAdoption: false });
+  if (set.spotRestorePolicy?.enabled)
+    rivals.push({ name: "the scale set's spot restore policy", yieldsToAdoption: false });
+  return {
+    applied: model === undefined || isMoving(image) ? undefined : { model, image },
+    rivals,
+    unmanageable: whyUnmanageable(target, set),
+    limit: limitOf(set, image),
+  };
+}

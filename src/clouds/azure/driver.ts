@@ -1,0 +1,224 @@
+import type { VirtualMachineScaleSet } from '@azure/arm-compute';
+import type { PoolSpec } from '../../api/spec.ts';
+import { CloudError, type Failure } from '../../model/errors.ts';
+import type { Machine } from '../../model/machine.ts';
+import type { Change, CloudWrite, Observation, Traits } from '../../model/observation.ts';
+import { ownershipOf, type Ownership } from '../../model/owner.ts';
+import type { AddRequest, Blueprint, Driver, ObserveRequest, ResolvedImage, Target } from '../driver.ts';
+import type { Account } from './account.ts';
+import type { AutoscaleSettings } from './autoscale.ts';
+import type { Catalog } from './catalog.ts';
+import { activeCount } from './census.ts';
+import { changesTo } from './changes.ts';
+import { fitsQuota } from './errors.ts';
+import { historyAfter } from './history.ts';
+import { idOf, stateOf } from './machines.ts';
+import { azureOf, same, scaleSetName } from './names.ts';
+import { Observer, type View } from './observer.ts';
+import { desiredScaleSet } from './request.ts';
+import { ScaleSetApi, type Accepted } from './scale-set-api.ts';
+import { holderOf, withoutMarks } from './tags.ts';
+import { Writes, type Shows } from './writes.ts';
+
+/** What the pools of one identity in one subscription share. */
+export interface Shared {
+  readonly account: Account;
+  readonly catalog: Catalog;
+  readonly settings: AutoscaleSettings;
+}
+
+const MOST_BOOTSTRAP_BYTES = 65_535;
+/** A family's quota and the region's can each refuse once, and every try spends one of 12 updates. */
+const QUOTA_TRIES = 3;
+/** Capacity that has stayed above the count of VMs for this long is not lagging behind a deletion. */
+const CAPACITY_LAG_MS = 120_000;
+
+export class AzureDriver implements Driver {
+  readonly #shared: Shared;
+  readonly #api: ScaleSetApi;
+  readonly #writes: Writes;
+  readonly #observer: Observer;
+  #leave?: () => void;
+
+  constructor(target: Target, shared: Shared, leave: () => void) {
+    this.#shared = shared;
+    this.#leave = leave;
+    this.#api = new ScaleSetApi(shared.account, azureOf(target).resourceGroup, scaleSetName(target));
+    this.#writes = new Writes(this.#api, shared.account.context.clock);
+    this.#observer = new Observer(shared.account, this.#api, shared.settings, this.#writes);
+  }
+
+  traits(spec: PoolSpec): Traits {
+    return { recreatesLostMachines: false, slowDeletes: spec.azure?.terminationNotice ?? false };
+  }
+
+  observe(target: Target, request: ObserveRequest): Promise<Observation> {
+    return this.#observer.observe(target, request);
+  }
+
+  pollIntervalMs(wantedMs: number): number {
+    return this.#shared.account.reads.pollIntervalMs(this, this.#api.pages + Math.min(1, wantedMs / 30_000), wantedMs);
+  }
+
+  resolveImage(target: Target, pinned: string | undefined): Promise<ResolvedImage> {
+    return this.#shared.catalog.resolve(azureOf(target), target.spec.machineType, pinned);
+  }
+
+  changes(blueprint: Blueprint): readonly Change[] {
+    const set = this.#observer.view?.set;
+    return set ? changesTo(set, blueprint) : [{ field: 'scale set', to: scaleSetName(blueprint) }];
+  }
+
+  async applyModel(blueprint: Blueprint): Promise<readonly string[]> {
+    const bootstrap = blueprint.userData();
+    if (bootstrap.length > MOST_BOOTSTRAP_BYTES) {
+      const message = `The bootstrap data has ${bootstrap.length} bytes, and Azure takes at most ${MOST_BOOTSTRAP_BYTES}.`;
+      throw new CloudError('invalid', message, { reason: 'BootstrapTooLarge' });
+    }
+    if (!this.#observer.view?.set) {
+      const body = desiredScaleSet(blueprint, bootstrap, '');
+      await this.#send(
+        'applyModel',
+        () => this.#api.create(body),
+        (set) => set !== undefined,
+      );
+      return [];
+    }
+    const { set, vms, observation } = await this.#unchanged(blueprint, ['ours', 'yielded', 'unmarked']);
+    if (observation.unmanageable) throw new CloudError('invalid', observation.unmanageable);
+    const resized = !same(set.sku?.name, blueprint.spec.machineType);
+    const lagging = set.sku?.capacity !== activeCount(observation.machines) && !this.#surplusIsReal();
+    const undated = vms.some((vm) => !vm.timeCreated && vm.provisioningState === 'Creating');
+    if (observation.incoming > 0 || undated || (resized && lagging)) {
+      throw new CloudError('conflict', 'The model changes once Azure lists every VM that it counts.');
+    }
+    const notes: string[] = [];
+    // Before the claim, since only a scale set that is still unmarked has its settings switched off.
+    for (const setting of holderOf(set.tags) ? [] : await this.#shared.settings.fresh(set.id ?? '')) {
+      await this.#shared.settings.disable(setting);
+      notes.push(`Disabled the autoscale setting ${setting.name}.`);
+    }
+    if (set.overprovision ?? true) notes.push('Turned overprovisioning off.');
+    const desired = desiredScaleSet(blueprint, bootstrap, historyAfter(set, vms, blueprint), set);
+    await this.#update('applyModel', set, { ...desired, sku: resized ? desired.sku : undefined });
+    return notes;
+  }
+
+  async add(blueprint: Blueprint, { count }: AddRequest): Promise<{ added: number; refusal?: Failure }> {
+    // A capacity is absolute, so it needs a read that shows every earlier write.
+    if (count < 1 || this.#writes.pending || this.#observer.view?.observation.unsettled) return { added: 0 };
+    const { set, observation } = await this.#unchanged(blueprint, ['ours']);
+    const present = activeCount(observation.machines) + observation.incoming;
+    const floor = set.sku?.capacity ?? 0;
+    let refusal: Failure | undefined;
+    for (let added = count, tries = 0; added > 0 && tries < QUOTA_TRIES; tries++) {
+      // Azure would pick its own victims for any lower capacity.
+      if (present + added < floor && !this.#surplusIsReal()) break;
+      const capacity = Math.max(floor, present + added);
+      const shows: Shows = (now, machines) =>
+        now?.etag !== set.etag || activeCount(machines) > activeCount(observation.machines);
+      try {
+        const body = { ...outline(set), sku: { ...set.sku, capacity } };
+        await this.#send('add', () => this.#api.update(body, set.etag), shows);
+        return { added, refusal };
+      } catch (error) {
+        if (!(error instanceof CloudError)) throw error;
+        if (refusal && error.kind === 'throttled') break;
+        if (error.kind !== 'quota' && error.kind !== 'noCapacity') throw error;
+        refusal = { kind: error.kind, message: error.message };
+        added = error.kind === 'quota' ? fitsQuota(error.message, added) : 0;
+      }
+    }
+    return { added: 0, refusal };
+  }
+
+  async remove(target: Target, machines: readonly Machine[]): Promise<void> {
+    if (machines.length === 0 || !(await this.#owned(target))) return;
+    const named = new Set(machines.map(({ id }) => id));
+    // Azure deletes by instance id, which it reuses, so each is checked against its unique id at the last moment.
+    const vms = (await this.#api.list('read')) ?? [];
+    const victims = vms.filter(
+      (vm) => named.has(idOf(vm)) && stateOf(vm) !== 'deleting' && !this.#observer.isRemoved(idOf(vm)),
+    );
+    if (victims.length === 0) return;
+    const ids = new Set(victims.map(idOf));
+    await this.#send(
+      'remove',
+      () => this.#api.deleteInstances(victims.flatMap(({ instanceId }) => instanceId ?? [])),
+      (_, now) => now.every(({ id, state }) => !ids.has(id) || state === 'deleting'),
+    );
+    this.#observer.removed([...ids]);
+  }
+
+  /** Azure finishes by itself all that it accepts. */
+  tend(): Promise<void> {
+    return Promise.resolve();
+  }
+
+  async destroy(target: Target): Promise<void> {
+    const set = await this.#owned(target);
+    if (!set) return;
+    await this.#send(
+      'destroy',
+      () => this.#api.delete(),
+      (now) => !now || same(now.provisioningState, 'Deleting'),
+    );
+  }
+
+  async release(target: Target): Promise<void> {
+    const set = await this.#owned(target);
+    if (set) await this.#update('release', set, { ...outline(set), tags: withoutMarks(set.tags) });
+  }
+
+  close(): void {
+    this.#shared.account.reads.forget(this);
+    this.#observer.close();
+    this.#leave?.();
+    this.#leave = undefined;
+  }
+
+  /** The scale set, if it is ours right now and not already on its way out. */
+  async #owned({ owner }: Target): Promise<VirtualMachineScaleSet | undefined> {
+    const set = await this.#observer.current();
+    const ours = set && ownershipOf(holderOf(set.tags), owner) === 'ours';
+    return ours && !same(set.provisioningState, 'Deleting') ? set : undefined;
+  }
+
+  /** The last view, provided that the scale set is still as it shows. */
+  async #unchanged(target: Target, allowed: readonly Ownership[]): Promise<View & { set: VirtualMachineScaleSet }> {
+    const { view } = this.#observer;
+    const set = await this.#observer.current();
+    const key = (of?: VirtualMachineScaleSet): string => JSON.stringify([of?.uniqueId, of?.etag, of?.sku?.capacity]);
+    if (!view || !set || key(set) !== key(view.set)) {
+      throw new CloudError('conflict', 'The scale set has changed since it was read.');
+    }
+    if (!allowed.includes(ownershipOf(holderOf(set.tags), target.owner, target.takeOver))) {
+      throw new CloudError('conflict', `The scale set ${set.name} does not belong to this pool.`);
+    }
+    return { ...view, set };
+  }
+
+  #surplusIsReal(): boolean {
+    const { observation, surplusSince = Infinity } = this.#observer.view ?? {};
+    if (!observation || observation.machines.some(({ state }) => state === 'deleting')) return false;
+    return observation.at - surplusSince > CAPACITY_LAG_MS;
+  }
+
+  #update(write: CloudWrite, set: VirtualMachineScaleSet, body: VirtualMachineScaleSet): Promise<void> {
+    const shows: Shows = (now) => now?.etag !== set.etag || JSON.stringify(now?.tags) !== JSON.stringify(set.tags);
+    return this.#send(write, () => this.#api.update(body, set.etag), shows);
+  }
+
+  async #send(write: CloudWrite, start: () => Promise<Accepted>, shows: Shows): Promise<void> {
+    try {
+      await this.#writes.send(write, start, shows);
+    } finally {
+      this.#observer.invalidate();
+    }
+  }
+}
+
+/** The least that a PUT must repeat. It keeps the properties that it leaves out. */
+function outline({ location, tags, plan, zones }: VirtualMachineScaleSet): VirtualMachineScaleSet {
+  return { location, tags, plan, zones };
+}

@@ -1,0 +1,207 @@
+import type {
+  Plan,
+  VirtualMachineScaleSet,
+  VirtualMachineScaleSetIdentity,
+  VirtualMachineScaleSetIPConfiguration,
+  VirtualMachineScaleSetNetworkConfiguration,
+  VirtualMachineScaleSetOSProfile,
+  VirtualMachineScaleSetVMProfile,
+} from '@azure/arm-compute';
+import type { AzureSpec } from '../../api/azure.ts';
+import type { Blueprint, Target } from '../driver.ts';
+import { imageFor, imageReference } from './image.ts';
+import { azureOf, plainLocation, same, scaleSetName } from './names.ts';
+import { desiredTags, wroteOurselves } from './tags.ts';
+
+type Nic = VirtualMachineScaleSetNetworkConfiguration;
+type IpConfiguration = VirtualMachineScaleSetIPConfiguration;
+/** Joins the ids that the spec names with those that someone else has linked. */
+type Relink = (live: readonly (string | undefined)[], wanted?: readonly string[]) => string[];
+
+export function primaryOf<T extends { primary?: boolean }>(items: readonly T[] = []): T | undefined {
+  return items.find(({ primary }) => primary) ?? items[0];
+}
+
+export function ipv6Of(nic: Nic | undefined): IpConfiguration | undefined {
+  return nic?.ipConfigurations?.find(({ privateIPAddressVersion }) => same(privateIPAddressVersion, 'IPv6'));
+}
+
+/** An empty scale set with all that Azure fixes at creation. */
+export function foundation(target: Target): VirtualMachineScaleSet {
+  const azure = azureOf(target);
+  const { spot, machineType } = target.spec;
+  const { zones, proximityPlacementGroupID, osDisk, admin } = azure;
+  const name = scaleSetName(target);
+  const v4 = {
+    name: `${name}-v4`,
+    primary: true,
+    privateIPAddressVersion: 'IPv4',
+    subnet: { id: azure.network.subnetID },
+  };
+  return {
+    location: plainLocation(azure.location),
+    sku: { name: machineType, tier: 'Standard', capacity: 0 },
+    zones: zones?.length ? zones : undefined,
+    zoneBalance: zones && zones.length > 1 ? true : undefined,
+    proximityPlacementGroup: proximityPlacementGroupID ? { id: proximityPlacementGroupID } : undefined,
+    platformFaultDomainCount: azure.faultDomains,
+    orchestrationMode: 'Uniform',
+    upgradePolicy: { mode: 'Manual' },
+    virtualMachineProfile: {
+      priority: spot ? 'Spot' : 'Regular',
+      evictionPolicy: spot ? 'Delete' : undefined,
+      billingProfile: spot && Number(azure.maxPrice) > 0 ? { maxPrice: Number(azure.maxPrice) } : undefined,
+      osProfile: {
+        computerNamePrefix: azure.computerNamePrefix ?? `${name.replaceAll('_', '-').slice(0, 57)}-`,
+        adminUsername: admin.username,
+        allowExtensionOperations: azure.vmAgent,
+        linuxConfiguration: { disablePasswordAuthentication: true, provisionVMAgent: azure.vmAgent },
+      },
+      storageProfile: {
+        osDisk: {
+          createOption: 'FromImage',
+          osType: 'Linux',
+          caching: osDisk.ephemeral ? 'ReadOnly' : 'ReadWrite',
+          diffDiskSettings: osDisk.ephemeral && { option: 'Local', placement: osDisk.ephemeral },
+          managedDisk: { storageAccountType: osDisk.type ?? (osDisk.ephemeral ? 'Standard_LRS' : 'StandardSSD_LRS') },
+        },
+      },
+      networkProfile: { networkInterfaceConfigurations: [{ name, primary: true, ipConfigurations: [v4] }] },
+    },
+  };
+}
+
+/** Lays a blueprint over a live scale set, or over its foundation. Whatever the spec does not model stays. */
+export function desiredScaleSet(
+  blueprint: Blueprint,
+  bootstrap: Uint8Array,
+  history: string,
+  live: VirtualMachineScaleSet = foundation(blueprint),
+): VirtualMachineScaleSet {
+  const azure = azureOf(blueprint);
+  const relink: Relink = (ids, wanted = []) => [
+    ...wanted,
+    ...ids
+      .filter((id) => id !== undefined)
+      .filter((id) => !wroteOurselves(live.tags, 'links', id) && !wanted.some((other) => same(other, id))),
+  ];
+  return {
+    ...live,
+    tags: desiredTags(blueprint, bootstrap, history, live.tags),
+    sku: { ...live.sku, name: blueprint.spec.machineType },
+    plan: planOf(blueprint) ?? live.plan,
+    identity: identityOf(azure, live.identity, relink),
+    overprovision: false,
+    singlePlacementGroup: azure.singlePlacementGroup,
+    virtualMachineProfile: profileOf(blueprint, bootstrap, live.virtualMachineProfile ?? {}, relink),
+  };
+}
+
+function planOf(blueprint: Blueprint): Plan | undefined {
+  const { plan, publisher, offer, sku } = imageFor(azureOf(blueprint), blueprint.architecture);
+  return plan ? { publisher, product: offer, name: sku } : undefined;
+}
+
+function identityOf(
+  azure: AzureSpec,
+  live: VirtualMachineScaleSetIdentity | undefined,
+  relink: Relink,
+): VirtualMachineScaleSetIdentity | undefined {
+  const ids = relink(Object.keys(live?.userAssignedIdentities ?? {}), azure.identityIDs);
+  const system = live?.type?.includes('SystemAssigned');
+  if (ids.length === 0) return live && { type: system ? 'SystemAssigned' : 'None' };
+  return {
+    type: system ? 'SystemAssigned, UserAssigned' : 'UserAssigned',
+    userAssignedIdentities: Object.fromEntries(ids.map((id) => [id, {}])),
+  };
+}
+
+function profileOf(
+  blueprint: Blueprint,
+  bootstrap: Uint8Array,
+  live: VirtualMachineScaleSetVMProfile,
+  relink: Relink,
+): VirtualMachineScaleSetVMProfile {
+  const azure = azureOf(blueprint);
+  const disk = live.storageProfile?.osDisk;
+  const nics = live.networkProfile?.networkInterfaceConfigurations ?? [];
+  const notice = live.scheduledEventsProfile?.terminateNotificationProfile;
+  return {
+    ...live,
+    // A read hides extensions' protected settings, and a write keeps the profile that it leaves out.
+    extensionProfile: undefined,
+    osProfile: osProfileOf(azure, bootstrap, live.osProfile),
+    storageProfile: {
+      ...live.storageProfile,
+      imageReference: imageReference(blueprint.image),
+      osDisk: disk && {
+        ...disk,
+        caching: azure.osDisk.caching ?? disk.caching,
+        diskSizeGB: azure.osDisk.sizeGB ?? disk.diskSizeGB,
+      },
+    },
+    networkProfile: {
+      ...live.networkProfile,
+      networkInterfaceConfigurations: nics.map((nic) => (nic === primaryOf(nics) ? nicOf(azure, nic, relink) : nic)),
+    },
+    diagnosticsProfile: {
+      bootDiagnostics: azure.bootDiagnostics
+        ? { ...live.diagnosticsProfile?.bootDiagnostics, enabled: true }
+        : { enabled: false },
+    },
+    scheduledEventsProfile:
+      azure.terminationNotice === (notice?.enable ?? false)
+        ? live.scheduledEventsProfile
+        : {
+            ...live.scheduledEventsProfile,
+            terminateNotificationProfile: { enable: azure.terminationNotice, notBeforeTimeout: 'PT5M' },
+          },
+  };
+}
+
+function osProfileOf(
+  { admin }: AzureSpec,
+  bootstrap: Uint8Array,
+  live: VirtualMachineScaleSetOSProfile = {},
+): VirtualMachineScaleSetOSProfile {
+  const keys = live.linuxConfiguration?.ssh?.publicKeys ?? [];
+  const key = { path: `/home/${admin.username}/.ssh/authorized_keys`, keyData: admin.sshPublicKey.trim() };
+  const present = keys.some(({ keyData }) => keyData?.trim() === key.keyData);
+  return {
+    ...live,
+    // Reads return this, though a write may set it only in a subscription that is enrolled for it.
+    requireGuestProvisionSignal: undefined,
+    customData: Buffer.from(bootstrap).toString('base64'),
+    linuxConfiguration: { ...live.linuxConfiguration, ssh: { publicKeys: present ? keys : [key, ...keys.slice(1)] } },
+  };
+}
+
+function nicOf({ network }: AzureSpec, live: Nic, relink: Relink): Nic {
+  const withPools = (config: IpConfiguration, wanted: string[] | undefined): IpConfiguration => {
+    const ids = relink(config.loadBalancerBackendAddressPools?.map(({ id }) => id) ?? [], wanted);
+    return { ...config, loadBalancerBackendAddressPools: ids.map((id) => ({ id })) };
+  };
+  const v4 = primaryOf(live.ipConfigurations);
+  const liveV6 = ipv6Of(live);
+  const name = `${live.name}-v6`;
+  const v6 = {
+    ...(liveV6 ?? { name, primary: false, privateIPAddressVersion: 'IPv6', subnet: v4?.subnet }),
+    publicIPAddressConfiguration:
+      network.ipv6 === 'Public'
+        ? (liveV6?.publicIPAddressConfiguration ?? { name, publicIPAddressVersion: 'IPv6' })
+        : undefined,
+  };
+  const [securityGroup] = relink(
+    [live.networkSecurityGroup?.id],
+    network.securityGroupID ? [network.securityGroupID] : [],
+  );
+  return {
+    ...live,
+    enableAcceleratedNetworking: network.accelerated,
+    networkSecurityGroup: securityGroup ? { id: securityGroup } : undefined,
+    ipConfigurations: (live.ipConfigurations ?? [])
+      .filter((config) => config !== liveV6)
+      .map((config) => (config === v4 ? withPools(config, network.backendPoolIDs?.ipv4) : config))
+      .concat(network.ipv6 === 'None' ? [] : withPools(v6, network.backendPoolIDs?.ipv6)),
+  };
+}
