@@ -4,7 +4,7 @@ import { poolRules } from './spec-rules.ts';
 import { specSchema } from './spec.ts';
 import { statusSchema } from './status.ts';
 
-/** The keywords that the CRD may use: those that `checkAgainst` knows how to enforce. */
+/** The keywords that the CRD may use: those that check.ts knows how to enforce. */
 export interface OpenApiSchema {
   description?: string;
   type?: 'object' | 'array' | 'string' | 'integer' | 'boolean';

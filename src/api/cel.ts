@@ -1,0 +1,35 @@
+import { Environment, type ParseResult } from '@marcbachmann/cel-js';
+import type { Rule } from './rules.ts';
+
+// Kubernetes adds replace() to standard CEL.
+const environment = new Environment()
+  .registerVariable('self', 'dyn')
+  .registerFunction('string.replace(string, string): string', (text: string, from: string, to: string) =>
+    text.replaceAll(from, to),
+  );
+
+const compiled = new Map<string, ParseResult>();
+
+function evaluate(expression: string, self: unknown): unknown {
+  const run = compiled.get(expression) ?? environment.parse(expression);
+  compiled.set(expression, run);
+  return run({ self });
+}
+
+/** CEL's integers are bigints here, and its maps are Maps so that no user's key can pass for a JavaScript property. */
+function toCel(value: unknown): unknown {
+  if (typeof value === 'number') return BigInt(value);
+  if (Array.isArray(value)) return value.map(toCel);
+  if (typeof value !== 'object' || value === null) return value;
+  return new Map(Object.entries(value).map(([key, item]) => [key, toCel(item)]));
+}
+
+/** The rules that `value` breaks, each with the message that the API server would give. */
+export function brokenRules(rules: readonly Rule[], value: unknown): Rule[] {
+  const self = toCel(value);
+  return rules
+    .filter(({ rule }) => evaluate(rule, self) !== true)
+    .map((rule) =>
+      rule.messageExpression ? { ...rule, message: String(evaluate(rule.messageExpression, self)) } : rule,
+    );
+}
