@@ -201,6 +201,7 @@ function contract(subject: ContractSubject, options: HarnessOptions) {
     harness.setFaults({ kind });
     const [victim, ...others] = idsOf((await pool.settle(3)).machines);
     await pool.settle(2, [victim!]);
+    await harness.clock.advance(60_000);
     expect(idsOf(machines())).toEqual(others);
     expect(everSeen.size).toBe(3);
     await pool.destroy();

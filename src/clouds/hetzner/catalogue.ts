@@ -1,0 +1,113 @@
+import { z } from 'zod';
+import type { Clock } from '../../model/clock.ts';
+import { CloudError } from '../../model/errors.ts';
+import type { Client, Query } from './client.ts';
+import { meta, named } from './replies.ts';
+
+export type Reference = string | number;
+
+const image = z.object({ id: z.int(), architecture: z.string() });
+const network = named.extend({
+  ip_range: z.string(),
+  subnets: z.array(z.object({ type: z.string(), ip_range: z.string().optional(), network_zone: z.string() })),
+  load_balancers: z.array(z.int()).optional(),
+});
+const balancers = z.object({
+  load_balancers: z.array(z.object({ private_net: z.array(z.object({ network: z.int(), ip: z.string() })) })),
+  meta,
+});
+
+export type Image = z.output<typeof image>;
+export type Network = z.output<typeof network> & { readonly balancerAddresses: readonly string[] };
+
+/** How old a look-up may be when a server is about to be made from it, and when it only informs a poll. */
+export const RECENT_MS = 60_000;
+export const ANY_AGE_MS = 3_600_000;
+
+/** Remembers successes, and shares a look-up that is under way. */
+function cached<Value>(
+  clock: Clock,
+  load: (key: Reference) => Promise<Value>,
+): (key: Reference, maxAgeMs?: number) => Promise<Value> {
+  const entries = new Map<Reference, { at: number; value: Promise<Value> }>();
+  return (key, maxAgeMs = RECENT_MS) => {
+    const entry = entries.get(key);
+    if (entry && clock.now() - entry.at < maxAgeMs) return entry.value;
+    const value = load(key);
+    entries.set(key, { at: clock.now(), value });
+    value.catch(() => entries.delete(key));
+    return value;
+  };
+}
+
+type Lookup<Value> = ReturnType<typeof cached<Value>>;
+
+/** The things that a pool names. One that does not exist is an `invalid` CloudError. */
+export class Catalogue {
+  readonly serverType: Lookup<{ architecture: string }>;
+  readonly location: Lookup<{ network_zone: string }>;
+  readonly image: Lookup<Image>;
+  readonly sshKey: Lookup<{ name: string }>;
+  readonly firewall: Lookup<{ id: number }>;
+  readonly placementGroup: Lookup<{ id: number }>;
+  readonly network: Lookup<Network>;
+  readonly #client: Client;
+
+  constructor(client: Client, clock: Clock) {
+    this.#client = client;
+    const lookup = <Item>(kind: string, schema: z.ZodType<Item>): Lookup<Item> =>
+      cached(clock, (reference) => this.#find(kind, schema, reference));
+    this.serverType = lookup('server_type', z.object({ architecture: z.string() }));
+    this.location = lookup('location', z.object({ network_zone: z.string() }));
+    this.image = lookup('image', image);
+    this.sshKey = lookup('ssh_key', named);
+    this.firewall = lookup('firewall', named);
+    this.placementGroup = lookup('placement_group', named);
+    this.network = cached(clock, async (reference) => {
+      const found = await this.#find('network', network, reference);
+      return { ...found, balancerAddresses: found.load_balancers?.length ? await this.#balancersIn(found.id) : [] };
+    });
+  }
+
+  newestImage(query: Query): Promise<Image | undefined> {
+    return this.#first('image', image, { ...query, status: 'available', sort: 'created:desc', per_page: 1 });
+  }
+
+  /** Digits are an id, or failing that a name, as in Hetzner's own tools. */
+  async #find<Item>(kind: string, schema: z.ZodType<Item>, reference: Reference): Promise<Item> {
+    const what = `${kind.replace('_', ' ')} ${reference}`;
+    const reply = z.object({ [kind]: schema });
+    const byID = /^\d+$/.test(String(reference))
+      ? (await this.#client.find({ what: `read ${what}`, path: `/${kind}s/${reference}`, reply }))?.[kind]
+      : undefined;
+    const found = byID ?? (typeof reference === 'string' && (await this.#first(kind, schema, { name: reference })));
+    if (!found) throw new CloudError('invalid', `Hetzner has no ${what} for this token's project.`);
+    return found;
+  }
+
+  async #first<Item>(kind: string, schema: z.ZodType<Item>, query: Query): Promise<Item | undefined> {
+    const what = `list ${kind.replace('_', ' ')}s`;
+    const reply = z.object({ [`${kind}s`]: z.array(schema) });
+    return (await this.#client.call({ what, path: `/${kind}s`, query, reply }))[`${kind}s`]?.[0];
+  }
+
+  async #balancersIn(id: number, page = 1): Promise<string[]> {
+    const query = { per_page: 50, page };
+    const found = await this.#client.call({
+      what: 'list load balancers',
+      path: '/load_balancers',
+      query,
+      reply: balancers,
+    });
+    const attachments = found.load_balancers.flatMap(({ private_net }) => private_net);
+    const addresses = attachments.filter((attachment) => attachment.network === id).map(({ ip }) => ip);
+    const next = found.meta.pagination.next_page;
+    return next === null ? addresses : [...addresses, ...(await this.#balancersIn(id, next))];
+  }
+}
+
+/** For reads, which must go on when something that the spec names is missing. */
+export function unlessMissing(error: unknown): undefined {
+  if (error instanceof CloudError && error.kind === 'invalid') return undefined;
+  throw error;
+}

@@ -1,0 +1,112 @@
+import type { z } from 'zod';
+import { backoffMs } from '../../model/clock.ts';
+import { CloudError } from '../../model/errors.ts';
+import { Budget, type Priority } from '../budget.ts';
+import type { CloudContext } from '../driver.ts';
+import { ApiError, hasCode, refusalOf } from './errors.ts';
+
+/** The reserve is for the cloud controller manager and the CSI driver, which share the project's budget. */
+const LIMITS = { name: "the Hetzner project's API budget", size: 3600, perSecond: 1, reserve: 0.1 };
+/** Only a reply tells what is really left, so one call in this long goes out however little is thought to be. */
+const PROBE_MS = 10_000;
+
+export type Query = Readonly<Record<string, string | number | readonly number[]>>;
+
+export interface Call<Reply> {
+  /** For messages: "create server worker-1". */
+  readonly what: string;
+  readonly method?: 'POST' | 'PUT' | 'DELETE';
+  readonly path: string;
+  readonly query?: Query;
+  readonly body?: object;
+  readonly reply: z.ZodType<Reply>;
+  /** Default: `write` with a method, `read` without. */
+  readonly priority?: Priority;
+  /** Text in the body that no message may repeat. */
+  readonly secret?: string;
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** One token's calls. Each is sent once, within the budget, and its reply is checked. */
+export class Client {
+  readonly budget: Budget;
+  readonly #context: CloudContext;
+  readonly #endpoint: string;
+  readonly #token: string;
+  #probeAt = 0;
+  #throttles = 0;
+
+  constructor(context: CloudContext, endpoint: string, token: string) {
+    this.budget = new Budget(LIMITS, context.clock);
+    this.#context = context;
+    this.#endpoint = endpoint;
+    this.#token = token;
+  }
+
+  async call<Reply>(call: Call<Reply>): Promise<Reply> {
+    this.#admit(call.priority ?? (call.method ? 'write' : 'read'));
+    const pairs = Object.entries(call.query ?? {}).flatMap(([name, values]) =>
+      [values].flat().map((value): [string, string] => [name, String(value)]),
+    );
+    const { status, headers, body } = await this.#context.transport({
+      method: call.method ?? 'GET',
+      url: this.#endpoint + call.path + (pairs.length > 0 ? `?${new URLSearchParams(pairs).toString()}` : ''),
+      headers: {
+        authorization: `Bearer ${this.#token}`,
+        'content-type': 'application/json',
+        'user-agent': 'workerpool',
+      },
+      body: call.body && JSON.stringify(call.body),
+    });
+    const remaining = Number.parseInt(headers['ratelimit-remaining'] ?? '');
+    if (remaining >= 0) this.budget.report(remaining);
+    if (status !== 429) this.#throttles = 0;
+
+    if (status >= 300) {
+      const error = refusalOf(call.what, status, parseJson(body), [this.#token, call.secret ?? '']);
+      this.#context.log.debug({ status, code: error.code, id: headers['x-correlation-id'] }, 'Hetzner refused a call');
+      throw error.kind === 'throttled' ? this.#pause(error) : error;
+    }
+    const { data, error } = call.reply.safeParse(parseJson(body));
+    if (!error) return data;
+    const field = error.issues[0]?.path.join('.') || 'its body';
+    throw new CloudError('transient', `Asked to ${call.what}, Hetzner sent a reply that is malformed in ${field}.`);
+  }
+
+  /** Undefined when Hetzner itself says that there is no such thing; a proxy's bare 404 is no proof. */
+  async find<Reply>(call: Call<Reply>): Promise<Reply | undefined> {
+    try {
+      return await this.call(call);
+    } catch (error) {
+      if (hasCode(error, 'not_found')) return undefined;
+      throw error;
+    }
+  }
+
+  #admit(priority: Priority): void {
+    const now = this.#context.clock.now();
+    try {
+      this.budget.spend(priority);
+    } catch (error) {
+      if (!(error instanceof CloudError)) throw error;
+      const retryAfterMs = Math.min(error.retryAfterMs ?? Infinity, this.#probeAt - now);
+      if (retryAfterMs > 0) throw new CloudError('throttled', error.message, { retryAfterMs });
+    }
+    this.#probeAt = Math.max(this.#probeAt, now + PROBE_MS);
+  }
+
+  /** There is no Retry-After, and RateLimit-Reset is the time of a full bucket, up to an hour away. */
+  #pause({ code, message }: ApiError): ApiError {
+    const ms = backoffMs(++this.#throttles, 2000, 30_000);
+    this.budget.pause(ms, message);
+    this.#probeAt = this.#context.clock.now() + ms;
+    return new ApiError('throttled', code, message, ms);
+  }
+}

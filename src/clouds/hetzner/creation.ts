@@ -1,0 +1,131 @@
+import type { Clock } from '../../model/clock.ts';
+import { CloudError, type Failure } from '../../model/errors.ts';
+import type { AddRequest, Blueprint, Driver } from '../driver.ts';
+import { holderText, standingOf } from './claim.ts';
+import { hasCode, hasKind } from './errors.ts';
+import { preflight } from './preflight.ts';
+import type { Project } from './project.ts';
+import { createReply, type Server } from './replies.ts';
+import { createRequest, hetznerOf, prefixOf, type CreateRequest } from './request.ts';
+import { roomOf, type Occupancy } from './room.ts';
+import { LIST_LAG_MS, type Roster } from './roster.ts';
+import type { Setup } from './setup.ts';
+
+/** Creates go one by one, so a longer batch would keep the pool's other work waiting. */
+const BATCH = 10;
+
+function nameTaken(server: Server): CloudError {
+  const message = `The name ${server.name} is held by server ${server.id}, which belongs to ${holderText(server)}.`;
+  return new CloudError('conflict', `${message} Rename or delete that server.`, { reason: 'NameTaken' });
+}
+
+function waitForName(name: string): CloudError {
+  return new CloudError('conflict', `Waiting for the name ${name} to become free.`, { retryAfterMs: 1000 });
+}
+
+/** Makes servers. The API has no idempotency key, so the unique name is what prevents a duplicate. */
+export class Creation {
+  readonly #project: Project;
+  readonly #roster: Roster;
+  readonly #setup: Setup;
+  readonly #clock: Clock;
+  readonly #bornAt: number;
+  #doubt?: { readonly name: string; readonly until: number };
+
+  constructor(project: Project, roster: Roster, setup: Setup, clock: Clock) {
+    this.#project = project;
+    this.#roster = roster;
+    this.#setup = setup;
+    this.#clock = clock;
+    this.#bornAt = clock.now();
+  }
+
+  /** The name of a server that may exist although a list that began at this time does not show it. */
+  doubtAt(time: number): string | undefined {
+    const doubt = this.#doubt;
+    if (doubt && (time >= doubt.until || this.#roster.members.some(({ name }) => name === doubt.name))) {
+      this.#doubt = undefined;
+    }
+    return this.#doubt?.name;
+  }
+
+  async add(blueprint: Blueprint, request: AddRequest, occupancy: Occupancy): ReturnType<Driver['add']> {
+    const { references, network } = await preflight(this.#project.catalogue, blueprint, request.elders());
+    const { limit, addresses } = roomOf(hetznerOf(blueprint.spec), { ...occupancy, network });
+    const strays: Server[] = [];
+    const names = this.#freeNames(blueprint, request, occupancy, strays);
+    let added = 0;
+    try {
+      while (added < Math.min(request.count, BATCH)) {
+        if (limit && occupancy.servers.length + added >= limit.machines) {
+          return { added, refusal: { kind: 'quota', reason: limit.reason, message: limit.message } };
+        }
+        const machine = { name: names.next().value, ip: addresses.next().value };
+        const outcome = await this.#create(blueprint, createRequest(blueprint, references, machine));
+        added++;
+        // One server that the list did not show means that there may be more.
+        if (outcome === 'found') break;
+      }
+    } catch (error) {
+      if (!(error instanceof CloudError) || (added === 0 && !hasKind(error, 'noCapacity', 'quota'))) throw error;
+      return { added, refusal: error };
+    }
+    const refusal: Failure | undefined = strays[0] && added === request.count ? nameTaken(strays[0]) : undefined;
+    return { added, refusal };
+  }
+
+  /** Lowest first. Servers that are not ours and had to be passed over are added to `strays`. */
+  *#freeNames(
+    blueprint: Blueprint,
+    request: AddRequest,
+    occupancy: Occupancy,
+    strays: Server[],
+  ): Generator<string, never> {
+    const prefix = prefixOf(blueprint);
+    const listed = occupancy.listing.withPrefix(prefix).filter(({ id }) => !this.#roster.isGone(id));
+    const holders = new Map([...listed, ...occupancy.servers].map((server) => [server.name.toLowerCase(), server]));
+    for (let number = 1; ; number++) {
+      const name = `${prefix}-${number}`;
+      const holder = holders.get(name);
+      if (holder && standingOf(holder, blueprint) !== 'ours') strays.push(holder);
+      if (holder) continue;
+      if (!request.isNameTaken(name)) yield name;
+      // Just after a restart, the Node may be that of a server which the last process made and no list shows yet.
+      else if (occupancy.listing.at < this.#bornAt + LIST_LAG_MS && !this.#roster.recentlyHeld(name)) {
+        throw waitForName(name);
+      }
+    }
+  }
+
+  async #create(blueprint: Blueprint, body: CreateRequest): Promise<'created' | 'found'> {
+    const { name } = body;
+    try {
+      const call = {
+        what: `create server ${name}`,
+        path: '/servers',
+        body,
+        secret: body.user_data,
+        reply: createReply,
+      };
+      const { server, action, next_actions } = await this.#project.client.call({ ...call, method: 'POST' });
+      this.#roster.created(server);
+      this.#setup.began(server, [action, ...next_actions]);
+      return 'created';
+    } catch (error) {
+      const clash = hasCode(error, 'uniqueness_error');
+      if (!clash && !hasKind(error, 'transient')) throw error;
+      const stillHeldByOurs = clash && this.#roster.recentlyHeld(name);
+      if (!stillHeldByOurs) this.#doubt = { name, until: this.#clock.now() + LIST_LAG_MS };
+
+      const server = await this.#project.serverNamed(name);
+      if (!server || server.status === 'deleting' || this.#roster.isGone(server.id)) {
+        throw clash ? waitForName(name) : error;
+      }
+      this.#doubt = undefined;
+      if (standingOf(server, blueprint) !== 'ours') throw nameTaken(server);
+      this.#roster.created(server);
+      this.#setup.began(server);
+      return clash ? 'found' : 'created';
+    }
+  }
+}

@@ -1,0 +1,207 @@
+import type { Clock } from '../../model/clock.ts';
+import { CloudError } from '../../model/errors.ts';
+import type { Machine } from '../../model/machine.ts';
+import type { Change, Observation, Traits } from '../../model/observation.ts';
+import type { AddRequest, Blueprint, Driver, ObserveRequest, ResolvedImage, Target } from '../driver.ts';
+import { ANY_AGE_MS, unlessMissing } from './catalogue.ts';
+import { changesOf, labeller, type Wiring } from './changes.ts';
+import { adoptedIDs, claimOf, standingOf, type Claim } from './claim.ts';
+import { Creation } from './creation.ts';
+import { resolveImage } from './image.ts';
+import { checkTags, differingKeys, LABEL, markOf, withoutMarks, type Labels } from './labels.ts';
+import type { Listing } from './listing.ts';
+import type { Project } from './project.ts';
+import { relabel } from './relabel.ts';
+import { Removal } from './removal.ts';
+import type { Server } from './replies.ts';
+import { hetznerOf, prefixOf } from './request.ts';
+import { roomOf, type Occupancy } from './room.ts';
+import { Roster } from './roster.ts';
+import { Setup } from './setup.ts';
+
+/** One pool of loose servers, held together by their labels. */
+export class HetznerDriver implements Driver {
+  readonly close: () => void;
+  readonly #project: Project;
+  readonly #roster: Roster;
+  readonly #setup: Setup;
+  readonly #creation: Creation;
+  readonly #removal: Removal;
+  readonly #failures: Observation['failures'][number][] = [];
+  #last?: { readonly listing: Listing; readonly claim: Claim; readonly wiring: Wiring };
+  /** Whether the pool has had servers, and nobody else has held them since. */
+  #established?: boolean;
+  /** Whether a list has added up, so that every server of ours is known and none can be missed unnoticed. */
+  #complete = false;
+
+  constructor(project: Project, clock: Clock, close: () => void) {
+    this.close = close;
+    this.#project = project;
+    this.#roster = new Roster(project, clock);
+    this.#setup = new Setup(project, this.#roster, clock);
+    this.#creation = new Creation(project, this.#roster, this.#setup, clock);
+    this.#removal = new Removal(project, this.#roster);
+  }
+
+  traits(): Traits {
+    return { recreatesLostMachines: false, slowDeletes: false };
+  }
+
+  pollIntervalMs(wantedMs: number): number {
+    return this.#project.pollIntervalMs(this, wantedMs);
+  }
+
+  async observe(target: Target, request: ObserveRequest): Promise<Observation> {
+    const priority = request.routine ? 'poll' : 'read';
+    const listing = await this.#project.list(request.notBefore, request.routine);
+    for (const failure of await this.#removal.refresh(priority)) this.#failures.push({ write: 'remove', failure });
+    const claim = await this.#claim(target, listing, request);
+    for (const failure of await this.#setup.refresh(priority)) this.#failures.push({ write: 'add', failure });
+    const spec = hetznerOf(target.spec);
+    const { catalogue } = this.#project;
+    const network = spec.network && (await catalogue.network(spec.network.name, ANY_AGE_MS).catch(unlessMissing));
+    const firewalls = claim.members.every(markOf) ? undefined : await this.#firewallIDs(target);
+    this.#last = { listing, claim, wiring: { network: network?.id ?? spec.network?.name, firewalls } };
+    this.#complete ||= !listing.shifted;
+
+    const occupancy = this.#occupancy(listing);
+    const { servers } = occupancy;
+    const { [LABEL.model]: model, [LABEL.image]: image } = servers.findLast(markOf)?.labels ?? {};
+    return {
+      at: listing.at,
+      group: `servers ${prefixOf(target)}-N`,
+      ownership: claim.ownership === 'absent' && servers.length > 0 ? 'ours' : claim.ownership,
+      holder: claim.holder,
+      machines: claim.ownership === 'foreign' ? [] : servers.map((server) => this.#machineOf(server)),
+      incoming: 0,
+      unsettled: this.#unsettled(listing),
+      applied: model && image ? { model, image } : undefined,
+      needsTending: this.#setup.ready(this.#ours(target)).length > 0,
+      leftovers: false,
+      rivals: claim.rivals,
+      unmanageable: claim.unmanageable,
+      limit: roomOf(spec, { ...occupancy, network }).limit,
+      failures: this.#failures.splice(0),
+    };
+  }
+
+  resolveImage({ spec }: Target, pinned: string | undefined): Promise<ResolvedImage> {
+    return resolveImage(this.#project.catalogue, spec, pinned, this.#roster.members);
+  }
+
+  changes(blueprint: Blueprint): readonly Change[] {
+    return changesOf(this.#live(), blueprint, this.#last?.wiring ?? {});
+  }
+
+  async applyModel(blueprint: Blueprint): Promise<readonly string[]> {
+    const { unmanageable } = this.#observed(blueprint).claim;
+    if (unmanageable) throw new CloudError('invalid', unmanageable);
+    checkTags(blueprint.spec.tags);
+    const adopted = adoptedIDs(blueprint);
+    const mayTake = (server: Server): boolean => markOf(server) !== undefined || adopted.includes(server.id);
+    await this.#relabel(blueprint, this.#live().filter(mayTake), labeller(blueprint));
+    return [];
+  }
+
+  async add(blueprint: Blueprint, request: AddRequest): ReturnType<Driver['add']> {
+    return this.#creation.add(blueprint, request, this.#occupancy(this.#observed(blueprint).listing));
+  }
+
+  async remove(target: Target, machines: readonly Machine[]): Promise<void> {
+    const ids = new Set(machines.map(({ id }) => Number(id)));
+    const victims = this.#ours(target).filter(({ id }) => ids.has(id));
+    await this.#remove(target, victims);
+  }
+
+  tend(target: Target): Promise<void> {
+    return this.#setup.tend(this.#ours(target));
+  }
+
+  destroy(target: Target): Promise<void> {
+    return this.#remove(target, this.#ours(target));
+  }
+
+  release(target: Target): Promise<void> {
+    return this.#relabel(target, this.#ours(target), withoutMarks);
+  }
+
+  async #claim(target: Target, listing: Listing, request: ObserveRequest): Promise<Claim> {
+    const expected = request.expected.map(Number).filter(Number.isSafeInteger);
+    const had = new Set([...expected, ...this.#roster.members.map(({ id }) => id)]);
+    const candidates = [...listing.ofPool(target.owner), ...listing.withPrefix(prefixOf(target))];
+    const wanted = [...expected, ...adoptedIDs(target)];
+    const servers = await this.#roster.read(listing, candidates, wanted, request.routine ? 'poll' : 'read');
+    this.#established ??= expected.length > 0;
+    const claim = claimOf(target, servers, this.#established ? had : undefined);
+    if (claim.ownership !== 'absent') this.#established = claim.ownership === 'ours';
+    this.#roster.keep(claim.members);
+    return claim;
+  }
+
+  async #firewallIDs({ spec }: Target): Promise<Wiring['firewalls']> {
+    const { firewalls } = hetznerOf(spec);
+    const idOf = async (name: string | number): Promise<string | number> =>
+      (await this.#project.catalogue.firewall(name, ANY_AGE_MS).catch(unlessMissing))?.id ?? name;
+    return firewalls && Promise.all(firewalls.map(idOf));
+  }
+
+  #unsettled(listing: Listing): string | undefined {
+    if (!this.#complete) return "The project's servers changed while they were being listed.";
+    const name = this.#creation.doubtAt(listing.at);
+    return name && `Waiting to learn whether server ${name} was created.`;
+  }
+
+  #observed(target: Target): { readonly listing: Listing; readonly claim: Claim } {
+    if (!this.#last) throw new CloudError('transient', 'The servers have not been listed yet.');
+    const { ownership } = this.#last.claim;
+    if (ownership === 'foreign' || (ownership === 'unmarked' && !target.spec.adopt)) {
+      throw new CloudError('conflict', `The servers ${prefixOf(target)}-N are not this pool's.`, {
+        reason: 'NameTaken',
+      });
+    }
+    return this.#last;
+  }
+
+  #occupancy(listing: Listing): Occupancy {
+    const servers = [...this.#roster.members, ...this.#removal.servers].sort((a, b) => a.id - b.id);
+    return { listing, servers, refused: this.#setup.refusedAddresses };
+  }
+
+  #live(): Server[] {
+    return this.#roster.members.filter(({ status }) => status !== 'deleting');
+  }
+
+  #ours(target: Target): Server[] {
+    return this.#live().filter((server) => standingOf(server, target) === 'ours');
+  }
+
+  #machineOf(server: Server): Machine {
+    return {
+      id: String(server.id),
+      name: server.name,
+      hostname: server.name.toLowerCase(),
+      providerID: `hcloud://${server.id}`,
+      zone: server.location.name,
+      createdAt: server.created,
+      model: server.labels[LABEL.model],
+      adopted: !markOf(server) || LABEL.adopted in server.labels,
+      ...this.#setup.stateOf(server),
+    };
+  }
+
+  async #remove(target: Target, servers: readonly Server[]): Promise<void> {
+    try {
+      await this.#removal.remove(target, servers);
+    } finally {
+      for (const { id } of servers) if (this.#roster.isGone(id)) this.#setup.forget(id);
+    }
+  }
+
+  async #relabel(target: Target, servers: readonly Server[], change: (labels: Labels) => Labels): Promise<void> {
+    for (const listed of servers.filter(({ labels }) => differingKeys(labels, change(labels)).length > 0)) {
+      const server = await relabel(this.#project, target, listed, change);
+      if (server) this.#roster.updated(server);
+      else this.#roster.lost(listed.id);
+    }
+  }
+}

@@ -1,0 +1,63 @@
+import { CloudError, type Failure, type FailureKind } from '../../model/errors.ts';
+import { errorReply } from './replies.ts';
+
+/** Statuses are shared between unrelated errors, so the code decides. */
+const KINDS = new Map<string, FailureKind>([
+  ['rate_limit_exceeded', 'throttled'],
+  ['resource_unavailable', 'noCapacity'],
+  ['placement_error', 'noCapacity'],
+  ['resource_limit_exceeded', 'quota'],
+  ['protected', 'denied'],
+  ['conflict', 'conflict'],
+  ['locked', 'conflict'],
+  ['uniqueness_error', 'conflict'],
+  ['ip_not_available', 'conflict'],
+  ['server_already_attached', 'conflict'],
+  ['maintenance', 'transient'],
+  ['service_error', 'transient'],
+]);
+
+function kindOfStatus(status: number): FailureKind {
+  if (status === 429) return 'throttled';
+  if (status === 401 || status === 403) return 'denied';
+  return status >= 400 && status < 500 && status !== 408 ? 'invalid' : 'transient';
+}
+
+/** A refusal that Hetzner has put into words. */
+export class ApiError extends CloudError {
+  readonly code: string;
+
+  constructor(kind: FailureKind, code: string, message: string, retryAfterMs?: number) {
+    super(kind, message, { retryAfterMs });
+    this.code = code;
+  }
+}
+
+export function hasCode(error: unknown, code: string): boolean {
+  return error instanceof ApiError && error.code === code;
+}
+
+export function hasKind(error: unknown, ...kinds: FailureKind[]): error is CloudError {
+  return error instanceof CloudError && kinds.includes(error.kind);
+}
+
+/** `secrets` are cut from the message line by line, in case the cloud quotes what it was sent. */
+export function refusalOf(what: string, status: number, body: unknown, secrets: readonly string[]): ApiError {
+  const error = errorReply.safeParse(body).data?.error;
+  if (!error) return new ApiError(kindOfStatus(status), '', `Hetzner answered HTTP ${status} when asked to ${what}.`);
+  const { fields = [], limits = [] } = error.details;
+  const details = [...fields.flatMap(({ messages = [] }) => messages), ...limits.map(({ name }) => name)];
+  let words = [error.message, ...details].join(': ');
+  // A quotation may be cut short or escaped, and so escape the search below.
+  if (fields.some(({ name }) => name === 'user_data')) words = 'the bootstrap data is not accepted';
+  for (const line of secrets.flatMap((secret) => secret.split('\n'))) {
+    if (line.trim().length >= 8) words = words.replaceAll(line.trim(), '[hidden]');
+  }
+  const message = `Hetzner refused to ${what}: ${words.slice(0, 500)} (${error.code}).`;
+  return new ApiError(KINDS.get(error.code) ?? kindOfStatus(status), error.code, message);
+}
+
+export function actionFailure(server: string, command: string, error: { code: string; message: string }): Failure {
+  const message = `Hetzner's ${command} failed for server ${server}: ${error.message} (${error.code}).`;
+  return { kind: KINDS.get(error.code) ?? 'transient', message };
+}

@@ -1,0 +1,78 @@
+import type { Clock } from '../../model/clock.ts';
+import type { Priority } from '../budget.ts';
+import type { CloudContext } from '../driver.ts';
+import { Catalogue } from './catalogue.ts';
+import { Client } from './client.ts';
+import { Listing } from './listing.ts';
+import { serverReply, serversReply, type Server, type ServersPage } from './replies.ts';
+
+/** What the pools of one token share: the budget, the look-ups and the list of servers. */
+export class Project {
+  readonly client: Client;
+  readonly catalogue: Catalogue;
+  /** Each driver, with the poll interval that it last asked for. */
+  readonly users = new Map<object, number>();
+  readonly #clock: Clock;
+  #latest?: Listing;
+  #pages = 1;
+  #running?: { readonly at: number; readonly done: Promise<Listing> };
+  #urgentReaders = 0;
+
+  constructor(context: CloudContext, endpoint: string, token: string) {
+    this.#clock = context.clock;
+    this.client = new Client(context, endpoint, token);
+    this.catalogue = new Catalogue(this.client, context.clock);
+  }
+
+  /** One list runs at a time, and all who find it too old share the next. */
+  async list(notBefore: number, routine: boolean): Promise<Listing> {
+    if (this.#latest && this.#latest.at >= notBefore) return this.#latest;
+    if (!routine) this.#urgentReaders++;
+    try {
+      if (this.#running && this.#running.at < notBefore) await this.#running.done.catch(() => {});
+      const at = this.#clock.now();
+      this.#running ??= { at, done: this.#readPages(at).finally(() => (this.#running = undefined)) };
+      return await this.#running.done;
+    } finally {
+      if (!routine) this.#urgentReaders--;
+    }
+  }
+
+  async server(id: number, priority: Priority): Promise<Server | undefined> {
+    const call = { what: `read server ${id}`, path: `/servers/${id}`, reply: serverReply, priority };
+    return (await this.client.find(call))?.server;
+  }
+
+  async serverNamed(name: string): Promise<Server | undefined> {
+    const call = { what: `look for server ${name}`, path: '/servers', query: { name }, reply: serversReply };
+    return (await this.client.call({ ...call, priority: 'write' })).servers[0];
+  }
+
+  pollIntervalMs(user: object, wantedMs: number): number {
+    this.users.set(user, wantedMs);
+    const shortest = Math.min(...this.users.values());
+    // Pools that poll out of step share a list only while it is young, which can take two lists an interval.
+    const calls = this.#pages * Math.min(2, this.users.size);
+    return Math.round((wantedMs / shortest) * this.client.budget.pollIntervalMs(this, calls, shortest));
+  }
+
+  async #readPages(at: number): Promise<Listing> {
+    const servers: Server[] = [];
+    const totals: number[] = [];
+    let pages = 0;
+    for (let page: number | null = 1; page !== null; pages++) {
+      const { meta, servers: more }: ServersPage = await this.client.call({
+        what: 'list servers',
+        path: '/servers',
+        query: { sort: 'id:asc', per_page: 50, page },
+        reply: serversReply,
+        priority: this.#urgentReaders > 0 ? 'read' : 'poll',
+      });
+      servers.push(...more);
+      if (typeof meta.pagination.total_entries === 'number') totals.push(meta.pagination.total_entries);
+      page = meta.pagination.next_page;
+    }
+    this.#pages = pages;
+    return (this.#latest = new Listing(at, servers, totals));
+  }
+}

@@ -1,0 +1,196 @@
+import type { Clock } from '../../model/clock.ts';
+import type { CloudError, Failure } from '../../model/errors.ts';
+import type { Machine } from '../../model/machine.ts';
+import type { Priority } from '../budget.ts';
+import { pollActions, readHistory } from './actions.ts';
+import { hasCode, hasKind } from './errors.ts';
+import { LABEL } from './labels.ts';
+import type { Project } from './project.ts';
+import { actionReply, type Action, type Server } from './replies.ts';
+import type { Roster } from './roster.ts';
+import { failureIn, stageOf, type Stage } from './stage.ts';
+
+const STEPS_PER_TEND = 50;
+/** Spacing polls by the number of servers makes them move in groups, and keeps the polls per server few. */
+const POLL_MS_PER_SERVER = 50;
+const RETRY_MS = 2000;
+/** How long a step may be refused, as while a deleted server still holds the address. */
+const PATIENCE_MS = 120_000;
+/** Up to this age, a server that is not running yet is taken to be on its way. */
+const YOUNG_MS = 600_000;
+
+interface Progress {
+  readonly name: string;
+  /** Undefined when it must be read again. */
+  history?: readonly Action[];
+  refused?: { readonly since: number; readonly retryAt: number };
+  failure?: Failure;
+}
+
+/** Follows servers from their creation to their first start, and takes the steps that a fixed address needs. */
+export class Setup {
+  readonly #project: Project;
+  readonly #roster: Roster;
+  readonly #clock: Clock;
+  readonly #progress = new Map<number, Progress>();
+  /** Servers that are past their setup, and whether a read by id has confirmed that they are off. */
+  readonly #started = new Map<number, { confirmedOff: boolean }>();
+  readonly #refusedAddresses = new Map<string, number>();
+  #polledAt = 0;
+
+  constructor(project: Project, roster: Roster, clock: Clock) {
+    this.#project = project;
+    this.#roster = roster;
+    this.#clock = clock;
+  }
+
+  get refusedAddresses(): string[] {
+    for (const [address, until] of this.#refusedAddresses) {
+      if (until <= this.#clock.now()) this.#refusedAddresses.delete(address);
+    }
+    return [...this.#refusedAddresses.keys()];
+  }
+
+  began({ id, name }: Server, history?: readonly Action[]): void {
+    this.#progress.set(id, { name, history });
+  }
+
+  forget(id: number): void {
+    this.#progress.delete(id);
+    this.#started.delete(id);
+  }
+
+  /** Brings what is known of the roster's servers up to date. Returns the failures of creates that left no server. */
+  async refresh(priority: Priority): Promise<Failure[]> {
+    for (const id of this.#started.keys()) if (!this.#roster.get(id)) this.#started.delete(id);
+    const unclear: [Server, Progress][] = [];
+    for (const server of this.#roster.members) {
+      const { id, name, status, labels } = server;
+      if (status === 'running' || !labels[LABEL.model] || labels[LABEL.adopted]) this.#markStarted(id);
+      const started = this.#started.get(id);
+      if (started) started.confirmedOff &&= status === 'off';
+      else if (status === 'off' || (status === 'initializing' && !this.#isYoung(server))) {
+        const progress = this.#progress.get(id) ?? { name };
+        this.#progress.set(id, progress);
+        unclear.push([server, progress]);
+      }
+    }
+    const vanished = [...this.#progress].filter(([id]) => !this.#roster.get(id));
+    const due = this.#clock.now() - this.#polledAt >= this.#progress.size * POLL_MS_PER_SERVER;
+    await this.#poll(
+      [...vanished, ...(due ? unclear : [])].map(([, progress]) => progress),
+      priority,
+    );
+
+    for (const [server, progress] of unclear) {
+      progress.history ??= await readHistory(this.#project.client, server, priority);
+      if (progress.history.length === 0 && this.#isYoung(server)) progress.history = undefined;
+      else if (this.#stage(server) === 'stopped') this.#markStarted(server.id);
+    }
+    await this.#confirmStopped(priority);
+    for (const [id] of vanished) this.#progress.delete(id);
+    return vanished.flatMap(([, { name, history = [] }]) => failureIn(name, history) ?? []);
+  }
+
+  stateOf(server: Server): Pick<Machine, 'state' | 'failure'> {
+    const { id, status } = server;
+    if (status === 'deleting') return { state: 'deleting' };
+    if (this.#started.has(id)) return { state: status === 'off' ? 'stopped' : 'running' };
+    if (status === 'off' || status === 'initializing') {
+      const stage = this.#stage(server);
+      return typeof stage === 'object' ? { state: 'failed', failure: stage } : { state: 'creating' };
+    }
+    return {
+      state: status === 'starting' && (this.#progress.has(id) || this.#isYoung(server)) ? 'creating' : 'running',
+    };
+  }
+
+  /** The servers whose next step can be taken now. */
+  ready(servers: readonly Server[]): Server[] {
+    return servers.filter((server) => {
+      if (server.status !== 'off' || (this.#progress.get(server.id)?.refused?.retryAt ?? 0) > this.#clock.now()) {
+        return false;
+      }
+      const stage = this.#stage(server);
+      return stage === 'attach' || stage === 'start';
+    });
+  }
+
+  async tend(servers: readonly Server[]): Promise<void> {
+    for (const server of this.ready(servers).slice(0, STEPS_PER_TEND)) {
+      const progress = this.#progress.get(server.id);
+      if (progress?.history) await this.#step(server, progress, progress.history);
+    }
+  }
+
+  async #step(server: Server, progress: Progress, history: readonly Action[]): Promise<void> {
+    const { client } = this.#project;
+    const { [LABEL.address]: ip, [LABEL.network]: network } = server.labels;
+    const [verb, what, body] =
+      stageOf(server, history) === 'attach'
+        ? ['attach_to_network', `attach server ${server.name} at ${ip}`, { network: Number(network), ip }]
+        : ['poweron', `start server ${server.name}`];
+    try {
+      const path = `/servers/${server.id}/actions/${verb}`;
+      const { action } = await client.call({ what, method: 'POST', path, body, reply: actionReply });
+      Object.assign(progress, { history: [...history, action], refused: undefined });
+    } catch (error) {
+      if (!hasKind(error, 'invalid', 'noCapacity', 'quota', 'conflict', 'transient')) throw error;
+      if (!hasKind(error, 'transient') || hasCode(error, 'service_error')) return this.#refuse(server, progress, error);
+      // Perhaps only the reply was lost.
+      progress.history = undefined;
+      progress.history = await readHistory(client, server, 'write');
+      if (progress.history.every(({ id }) => history.some((earlier) => earlier.id === id))) throw error;
+    }
+  }
+
+  #refuse({ labels }: Server, progress: Progress, error: CloudError): void {
+    const now = this.#clock.now();
+    const since = progress.refused?.since ?? now;
+    progress.refused = { since, retryAt: now + Math.max(RETRY_MS, (now - since) / 2) };
+    const addressHeld = hasCode(error, 'ip_not_available');
+    const mayPass = hasKind(error, 'conflict', 'transient') || hasCode(error, 'not_found');
+    // Any other conflict means that something has happened to the server which we have not seen.
+    if (error.kind === 'conflict' && !addressHeld) progress.history = undefined;
+    if (mayPass && now - since < PATIENCE_MS) return;
+    progress.failure = { kind: error.kind, message: error.message };
+    if (addressHeld) this.#refusedAddresses.set(labels[LABEL.address] ?? '', now + 3_600_000);
+  }
+
+  async #poll(watched: readonly Progress[], priority: Priority): Promise<void> {
+    const actions = watched.flatMap(({ history = [] }) => history);
+    if (!actions.some(({ status }) => status === 'running')) return;
+    this.#polledAt = this.#clock.now();
+    const current = await pollActions(this.#project.client, actions, priority);
+    for (const progress of watched) {
+      const history = progress.history?.flatMap(({ id }) => current.get(id) ?? []);
+      progress.history = history?.length === progress.history?.length ? history : undefined;
+    }
+  }
+
+  /** A stopped machine is deleted without a drain, so a list, which may be older than its start, is not enough. */
+  async #confirmStopped(priority: Priority): Promise<void> {
+    for (const [id, started] of this.#started) {
+      if (started.confirmedOff || this.#roster.get(id)?.status !== 'off') continue;
+      const server = await this.#project.server(id, priority);
+      started.confirmedOff = server?.status === 'off';
+      if (server) this.#roster.updated(server);
+      else this.#roster.lost(id);
+    }
+  }
+
+  #stage(server: Server): Stage {
+    const progress = this.#progress.get(server.id);
+    const stage = progress?.history ? stageOf(server, progress.history) : 'busy';
+    return stage === 'stopped' ? stage : (progress?.failure ?? stage);
+  }
+
+  #markStarted(id: number): void {
+    this.#progress.delete(id);
+    if (!this.#started.has(id)) this.#started.set(id, { confirmedOff: false });
+  }
+
+  #isYoung(server: Server): boolean {
+    return this.#clock.now() - server.created < YOUNG_MS;
+  }
+}
