@@ -1,0 +1,74 @@
+import { z } from 'zod';
+import { CloudError, type Failure, type FailureKind } from '../../model/errors.ts';
+import type { HttpReply } from '../transport.ts';
+
+export const NOT_FOUND = 'NotFound';
+
+const LONGEST_MESSAGE = 1000;
+const SHORTEST_ECHO = 12;
+
+/** Blanks whatever the cloud echoed of a secret, be it whole, cut short or escaped. */
+export function scrub(message: string, secret = ''): string {
+  const text = message.replace(/(field '[^']*metadata[^']*': ').*('\.|$)/s, '$1…$2').slice(0, LONGEST_MESSAGE);
+  const characters = text.split('');
+  for (let start = 0; start + SHORTEST_ECHO <= text.length; start++) {
+    if (secret.includes(text.slice(start, start + SHORTEST_ECHO))) characters.fill('…', start, start + SHORTEST_ECHO);
+  }
+  return characters.join('').replaceAll(/…+/g, '…');
+}
+
+export function parseJson<Schema extends z.ZodType>(schema: Schema, text: string): z.output<Schema> | undefined {
+  try {
+    return schema.safeParse(JSON.parse(text)).data;
+  } catch {
+    return undefined;
+  }
+}
+
+const refusalSchema = z.object({
+  error: z.object({ message: z.string(), errors: z.array(z.object({ reason: z.string().optional() })).optional() }),
+});
+
+function kindOfRefusal(status: number, reason: string): FailureKind {
+  // Compute's rate limits answer 403, like a missing permission.
+  if (status === 429 || /rateLimitExceeded/i.test(reason)) return 'throttled';
+  if (reason === 'quotaExceeded') return 'quota';
+  if (status === 401 || status === 403) return 'denied';
+  if (status === 409 || status === 412 || /^resource(NotReady|InUse)/.test(reason)) return 'conflict';
+  return status === 400 || status === 404 || status === 413 ? 'invalid' : 'transient';
+}
+
+export function refusalOf({ status, body }: HttpReply, secret: string): CloudError {
+  const error = parseJson(refusalSchema, body)?.error;
+  // A 404 that is not Compute's own, such as a proxy's, proves nothing absent.
+  if (!error) return new CloudError(status === 429 ? 'throttled' : 'transient', `GCP answered with HTTP ${status}.`);
+  const reason = error.errors?.[0]?.reason ?? '';
+  const extra = status === 404 && reason === 'notFound' ? { reason: NOT_FOUND } : {};
+  return new CloudError(kindOfRefusal(status, reason), scrub(error.message, secret), extra);
+}
+
+const KINDS: readonly (readonly [RegExp, FailureKind])[] = [
+  [/RATE_(LIMIT_)?EXCEEDED/, 'throttled'],
+  [/QUOTA/, 'quota'],
+  [/RESOURCE_POOL_EXHAUSTED|INSUFFICIENT_CAPACITY|IP_SPACE_EXHAUSTED/, 'noCapacity'],
+  [/PERMISSION/, 'denied'],
+  [/ALREADY_EXISTS|IN_USE|NOT_READY/, 'conflict'],
+  [/INTERNAL|UNAVAILABLE|TIMEOUT/, 'transient'],
+];
+
+/** The error of an operation, or of a member's last attempt. */
+export function failureOf({ code, message }: { code: string; message: string }, secret?: string): Failure {
+  return {
+    kind: KINDS.find(([pattern]) => pattern.test(code))?.[1] ?? 'invalid',
+    message: `${code}: ${scrub(message, secret)}`,
+  };
+}
+
+export async function unlessMissing<Value>(read: Promise<Value>): Promise<Value | undefined> {
+  try {
+    return await read;
+  } catch (error) {
+    if (error instanceof CloudError && error.reason === NOT_FOUND) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,67 @@
+import type { Machine, MachineState } from '../../model/machine.ts';
+import { failureOf } from './errors.ts';
+import { parseTemplatePath, type Place } from './marks.ts';
+import type { Reading } from './reading.ts';
+import { isLeaving, type Member } from './resources.ts';
+
+const STARTING = new Set(['PENDING', 'PROVISIONING', 'STAGING']);
+/** A VM that is shutting down gracefully still serves its pods. */
+const SERVING = new Set(['RUNNING', 'PENDING_STOP']);
+const REPAIRS = new Set(['RECREATING', 'RESTARTING', 'STARTING', 'RESUMING']);
+
+export const idOf = ({ id, name }: Member): string => id ?? `new-${name}`;
+
+function stateOf(member: Member, repairs: boolean): MachineState {
+  const { instanceStatus: status, currentAction: action } = member;
+  if (isLeaving(member)) return 'deleting';
+  // A VM whose status is unknown must not pass for a dead one.
+  if (status ? SERVING.has(status) : member.id && action === 'NONE') return 'running';
+  if (member.lastAttempt?.errors?.errors.length && action !== 'NONE' && !STARTING.has(status ?? '')) return 'failed';
+  if (status) return STARTING.has(status) ? 'creating' : 'stopped';
+  return action === 'NONE' && !repairs ? 'failed' : 'creating';
+}
+
+function isHealing(member: Member, state: MachineState, repairs: boolean, autoHeals: boolean): boolean {
+  if (state === 'deleting') return false;
+  if (REPAIRS.has(member.currentAction) || member.instanceStatus === 'REPAIRING') return true;
+  if (member.currentAction === 'CREATING') return state === 'failed';
+  if (member.currentAction !== 'NONE') return false;
+  // The group has not noticed yet, but will.
+  if (state !== 'running') return repairs;
+  return (
+    autoHeals &&
+    member.instanceHealth.some(({ detailedHealthState: health }) => health === 'UNHEALTHY' || health === 'TIMEOUT')
+  );
+}
+
+/** `before` is the same VM at the last look. */
+export function machineOf(place: Place, { group, mark }: Reading, member: Member, before?: Machine): Machine {
+  const { defaultActionOnFailure, onFailedHealthCheck = 'DEFAULT_ACTION' } = group?.instanceLifecyclePolicy ?? {};
+  const repairs = defaultActionOnFailure !== 'DO_NOTHING';
+  const autoHeals = onFailedHealthCheck === 'DEFAULT_ACTION' ? repairs : onFailedHealthCheck === 'REPAIR';
+  const state = stateOf(member, repairs);
+  const error = member.lastAttempt?.errors?.errors[0] ?? {
+    code: 'UNAVAILABLE',
+    message: 'The VM is gone, and the group does not repair.',
+  };
+
+  const made = parseTemplatePath(place, member.version?.instanceTemplate ?? '');
+  const intended =
+    made && made.series === mark?.series
+      ? { model: made.model }
+      : { model: mark?.adopted, adopted: mark?.series !== 0 };
+  // A member names the template that it is meant to have. Until its action ends, the VM still runs the old one.
+  const inTransit = before?.model !== undefined && member.id !== undefined && member.currentAction !== 'NONE';
+  return {
+    id: idOf(member),
+    provisional: member.id === undefined,
+    name: member.name,
+    hostname: member.name,
+    providerID: `gce://${place.project}/${place.zone}/${member.name}`,
+    zone: place.zone,
+    state,
+    healing: isHealing(member, state, repairs, autoHeals),
+    failure: state === 'failed' ? failureOf(error) : undefined,
+    ...(inTransit ? { model: before.model, adopted: before.adopted } : intended),
+  };
+}

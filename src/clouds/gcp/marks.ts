@@ -1,0 +1,78 @@
+import { GCP_NAME, type GcpSpec } from '../../api/gcp.ts';
+import { digest } from '../../model/digest.ts';
+import { CloudError } from '../../model/errors.ts';
+import { type Owner, ownerText } from '../../model/owner.ts';
+import type { Target } from '../driver.ts';
+
+export interface Place {
+  readonly project: string;
+  readonly zone: string;
+  readonly group: string;
+  /** How the names of the group's templates begin. Templates are global, so it tells zones apart. */
+  readonly prefix: string;
+}
+
+export function gcpOf({ spec }: Target): GcpSpec {
+  if (!spec.gcp) throw new CloudError('invalid', 'The pool has no spec.gcp.');
+  return spec.gcp;
+}
+
+export function placeOf(target: Target): Place {
+  const { project, zone, group = target.owner.name } = gcpOf(target);
+  if (!GCP_NAME.test(group) || group.length > 63) {
+    throw new CloudError('invalid', `GCP does not allow "${group}" as a group's name. Set spec.gcp.group.`);
+  }
+  return { project, zone, group, prefix: `${group.slice(0, 12)}-${digest([zone, group]).slice(0, 8)}-` };
+}
+
+/** Neither groups nor templates have labels of their own, so this is kept in their description. */
+export interface Mark {
+  readonly owner: Owner;
+  /** Grows with each adoption, to tell this owner's templates from those that were there before. */
+  readonly series: number;
+  /** The model under which the machines of earlier templates were adopted. */
+  readonly adopted?: string;
+  /** Clusters that this pool was taken over from, whose templates are now ours to collect. */
+  readonly previous: readonly string[];
+  /** Settings that came with an adopted group and that the spec has never set. */
+  readonly kept: readonly string[];
+}
+
+const MARK = / ?\[workerpool\.dev ([^\]]*)\]/;
+
+export function readMark(description: string): Mark | undefined {
+  const text = MARK.exec(description)?.[1];
+  if (text === undefined) return undefined;
+  const values = new URLSearchParams(text.replaceAll(' ', '&'));
+  const [clusterID = '', namespace = '', name = ''] = (values.get('owner') ?? '').split('/');
+  return {
+    owner: { clusterID, namespace, name },
+    series: Number(values.get('series')),
+    adopted: values.get('adopted') ?? undefined,
+    previous: values.get('previous')?.split(',') ?? [],
+    kept: values.get('kept')?.split(',') ?? [],
+  };
+}
+
+export const withoutMark = (description: string): string => description.replace(MARK, '');
+
+export function withMark(description: string, { owner, series, adopted, previous, kept }: Mark): string {
+  const values = { owner: ownerText(owner), series, adopted, previous: previous.join(), kept: kept.join() };
+  const items = Object.entries(values).flatMap(([key, value]) => (value ? [`${key}=${value}`] : []));
+  const rest = withoutMark(description);
+  return `${rest}${rest && ' '}[workerpool.dev ${items.join(' ')}]`;
+}
+
+export const templateName = (place: Place, series: number, model: string, content: string): string =>
+  `${place.prefix}${series}-${model}-${content}`;
+
+export const templatePath = (place: Place, name: string): string =>
+  `projects/${place.project}/global/instanceTemplates/${name}`;
+
+/** Undefined for a template that no pool made for this group. */
+export function parseTemplatePath(place: Place, path: string): { series: number; model: string } | undefined {
+  const start = templatePath(place, place.prefix);
+  const [, series, model] =
+    (path.startsWith(start) && /^(\d+)-(.+)-[0-9a-f]{12}$/.exec(path.slice(start.length))) || [];
+  return model === undefined ? undefined : { series: Number(series), model };
+}

@@ -1,0 +1,108 @@
+import { z } from 'zod';
+
+/** Links name another host than the one called, so only their path from `projects/` on is compared. */
+export const pathOf = (link: string): string => link.replace(/^https:.*?\/(?=projects\/)/, '');
+export const nameOf = (link: string): string => link.slice(link.lastIndexOf('/') + 1);
+
+const link = z.string().transform(pathOf);
+const strings = z.record(z.string(), z.string()).default({});
+const errors = z.object({
+  errors: z.array(z.object({ code: z.string().default(''), message: z.string().default('') })),
+});
+
+export const groupSchema = z.object({
+  description: z.string().default(''),
+  baseInstanceName: z.string(),
+  fingerprint: z.string().optional(),
+  targetSize: z.int(),
+  targetStoppedSize: z.int().default(0),
+  targetSuspendedSize: z.int().default(0),
+  instanceTemplate: link.optional(),
+  versions: z.array(z.object({ name: z.string().optional(), instanceTemplate: link })),
+  currentActions: z.record(z.string(), z.unknown()).default({}),
+  autoHealingPolicies: z.array(z.object({ healthCheck: link.optional(), initialDelaySec: z.int().default(0) })),
+  updatePolicy: z.object({ type: z.string().optional() }).optional(),
+  instanceLifecyclePolicy: z
+    .object({ defaultActionOnFailure: z.string().optional(), onFailedHealthCheck: z.string().optional() })
+    .optional(),
+  instanceFlexibilityPolicy: z.object({ instanceSelections: z.record(z.string(), z.unknown()) }).optional(),
+  allInstancesConfig: z.object({ properties: z.object({ metadata: strings }).optional() }).optional(),
+  statefulPolicy: z
+    .object({ preservedState: z.object({ disks: z.record(z.string(), z.unknown()) }).optional() })
+    .optional(),
+  status: z.object({ autoscaler: z.string().optional() }).optional(),
+});
+
+export const memberSchema = z
+  .object({
+    instance: z.string(),
+    id: z.string().optional(),
+    currentAction: z.string().default('NONE'),
+    instanceStatus: z.string().optional(),
+    version: z.object({ instanceTemplate: link.optional() }).optional(),
+    instanceHealth: z.array(z.object({ detailedHealthState: z.string().optional() })),
+    lastAttempt: z.object({ errors: errors.optional() }).optional(),
+  })
+  .transform((member) => ({ ...member, name: nameOf(member.instance) }));
+
+/** Loose at every level, so that what the spec does not model is carried into the next template. */
+const propertiesSchema = z.looseObject({
+  machineType: z.string(),
+  canIpForward: z.boolean().optional(),
+  labels: strings,
+  tags: z.object({ items: z.array(z.string()) }).optional(),
+  metadata: z.object({ items: z.array(z.object({ key: z.string(), value: z.string().default('') })) }).optional(),
+  disks: z.array(
+    z.looseObject({
+      boot: z.boolean().optional(),
+      diskSizeGb: z.string().optional(),
+      initializeParams: z
+        .looseObject({
+          sourceImage: link.optional(),
+          diskSizeGb: z.string().optional(),
+          diskType: z.string().optional(),
+          labels: strings,
+        })
+        .optional(),
+    }),
+  ),
+  networkInterfaces: z.array(
+    z.looseObject({
+      subnetwork: link.optional(),
+      stackType: z.string().optional(),
+      accessConfigs: z.array(z.looseObject({})),
+      ipv6AccessConfigs: z.array(z.looseObject({})).optional(),
+    }),
+  ),
+  scheduling: z
+    .looseObject({ preemptible: z.boolean().optional(), provisioningModel: z.string().optional() })
+    .optional(),
+  shieldedInstanceConfig: z
+    .object({
+      enableSecureBoot: z.boolean().default(false),
+      enableVtpm: z.boolean().default(true),
+      enableIntegrityMonitoring: z.boolean().default(true),
+    })
+    .optional(),
+  serviceAccounts: z.array(z.object({ email: z.string(), scopes: z.array(z.string()) })),
+});
+
+export const templateEntrySchema = z.object({ name: z.string(), description: z.string().default('') });
+export const templateSchema = templateEntrySchema.extend({ properties: propertiesSchema });
+
+export const operationSchema = z.object({ name: z.string(), status: z.string().optional(), error: errors.optional() });
+
+export const architecturalSchema = z.object({ name: z.string(), architecture: z.string().optional() });
+
+export type Group = z.output<typeof groupSchema>;
+export type Member = z.output<typeof memberSchema>;
+export type Properties = z.output<typeof propertiesSchema>;
+export type TemplateEntry = z.output<typeof templateEntrySchema>;
+export type Template = z.output<typeof templateSchema>;
+export type Operation = z.output<typeof operationSchema>;
+export type Architectural = z.output<typeof architecturalSchema>;
+
+export const templatePathOf = (group: Group): string =>
+  group.versions[0]?.instanceTemplate ?? group.instanceTemplate ?? '';
+export const isLeaving = ({ currentAction }: Member): boolean =>
+  currentAction === 'DELETING' || currentAction === 'ABANDONING';

@@ -1,0 +1,205 @@
+import { isUtf8 } from 'node:buffer';
+import { CloudError } from '../../model/errors.ts';
+import type { Blueprint } from '../driver.ts';
+import { withAutoscalerHints } from './kube-env.ts';
+import { gcpOf } from './marks.ts';
+import { pathOf, type Properties } from './resources.ts';
+
+export const USER_DATA = 'user-data';
+const MAX_VALUE_BYTES = 256 * 1024;
+const MAX_METADATA_BYTES = 512 * 1024;
+
+/** The part of a template that a spec describes. */
+export interface Fields {
+  readonly machineType: string;
+  readonly spot: boolean;
+  readonly image?: string;
+  readonly subnetwork?: string;
+  readonly ipv6: boolean;
+  readonly canIPForward: boolean;
+  readonly externalIP: boolean;
+  readonly diskSize?: string;
+  readonly diskType?: string;
+  readonly networkTags?: string[];
+  readonly shielded?: Properties['shieldedInstanceConfig'];
+  readonly serviceAccount?: Properties['serviceAccounts'][number];
+  readonly labels: Readonly<Record<string, string>>;
+  readonly metadata: Readonly<Record<string, string>>;
+}
+
+/** Metadata is text. Other bytes go as base64, with the key that tells cloud-init so. */
+function bootstrapMetadata(data: Uint8Array): Record<string, string> {
+  const bytes = Buffer.from(data);
+  return isUtf8(bytes)
+    ? { [USER_DATA]: bytes.toString() }
+    : { [USER_DATA]: bytes.toString('base64'), 'user-data-encoding': 'base64' };
+}
+
+export function wantedFields(blueprint: Blueprint, hints = blueprint.spec.clusterAutoscaler !== undefined): Fields {
+  const { disk, network, shielded, serviceAccount, metadata } = gcpOf(blueprint);
+  return {
+    machineType: blueprint.spec.machineType,
+    spot: blueprint.spec.spot,
+    image: blueprint.image,
+    subnetwork: pathOf(network.subnetwork),
+    ipv6: network.ipv6,
+    canIPForward: network.canIPForward,
+    externalIP: network.externalIP,
+    diskSize: disk.sizeGB?.toString(),
+    diskType: disk.type,
+    networkTags: network.tags && [...new Set(network.tags)].sort(),
+    shielded: shielded && {
+      enableSecureBoot: shielded.secureBoot,
+      enableVtpm: shielded.vtpm,
+      enableIntegrityMonitoring: shielded.integrityMonitoring,
+    },
+    serviceAccount: serviceAccount && { email: serviceAccount.email, scopes: (serviceAccount.scopes ?? []).toSorted() },
+    labels: blueprint.spec.tags ?? {},
+    metadata: {
+      ...metadata,
+      ...(hints && { 'kube-env': withAutoscalerHints(metadata?.['kube-env'] ?? '', blueprint) }),
+      ...bootstrapMetadata(blueprint.userData()),
+    },
+  };
+}
+
+export function checkSize({ metadata }: Fields): void {
+  const size = Buffer.byteLength(metadata[USER_DATA] ?? '');
+  const total = Buffer.byteLength(Object.entries(metadata).flat().join(''));
+  if (size <= MAX_VALUE_BYTES && total <= MAX_METADATA_BYTES) return;
+  const message =
+    size > MAX_VALUE_BYTES
+      ? `The bootstrap data takes ${size} bytes, and GCP allows ${MAX_VALUE_BYTES}.`
+      : `The bootstrap data and spec.gcp.metadata take ${total} bytes, and GCP allows ${MAX_METADATA_BYTES}.`;
+  throw new CloudError('invalid', message, { reason: 'BootstrapTooLarge' });
+}
+
+const isSpot = ({ scheduling }: Properties): boolean =>
+  scheduling?.provisioningModel === 'SPOT' || scheduling?.preemptible === true;
+
+export function liveFields(properties: Properties): Fields {
+  const disk = properties.disks.find(({ boot }) => boot);
+  const [nic] = properties.networkInterfaces;
+  const [account] = properties.serviceAccounts;
+  return {
+    machineType: properties.machineType,
+    spot: isSpot(properties),
+    image: disk?.initializeParams?.sourceImage,
+    subnetwork: nic?.subnetwork,
+    ipv6: nic?.stackType === 'IPV4_IPV6',
+    canIPForward: properties.canIpForward ?? false,
+    externalIP: (nic?.accessConfigs.length ?? 0) > 0,
+    diskSize: disk?.initializeParams?.diskSizeGb ?? disk?.diskSizeGb,
+    diskType: disk?.initializeParams?.diskType,
+    networkTags: properties.tags?.items.toSorted(),
+    shielded: properties.shieldedInstanceConfig,
+    serviceAccount: account && { email: account.email, scopes: account.scopes.toSorted() },
+    labels: properties.labels,
+    metadata: Object.fromEntries(properties.metadata?.items.map(({ key, value }) => [key, value]) ?? []),
+  };
+}
+
+/** Fills what the spec leaves unset from the live template, where `mayKeep` allows, and names what was kept. */
+export function inherit(
+  wanted: Fields,
+  live: Fields,
+  mayKeep: (key: string) => boolean,
+): { fields: Fields; kept: string[] } {
+  const kept: string[] = [];
+  function choose<Value>(key: string, ours: Value | undefined, theirs: Value | undefined): Value | undefined {
+    if (ours !== undefined || theirs === undefined || !mayKeep(key)) return ours;
+    kept.push(key);
+    return theirs;
+  }
+  function merge(map: 'labels' | 'metadata'): Record<string, string> {
+    const others = Object.entries(live[map]).filter(
+      ([key]) => !Object.hasOwn(wanted[map], key) && mayKeep(`${map}.${key}`),
+    );
+    kept.push(...others.map(([key]) => `${map}.${key}`));
+    return { ...Object.fromEntries(others), ...wanted[map] };
+  }
+  const fields = {
+    ...wanted,
+    diskSize: choose('diskSize', wanted.diskSize, live.diskSize),
+    diskType: choose('diskType', wanted.diskType, live.diskType),
+    networkTags: choose('networkTags', wanted.networkTags, live.networkTags),
+    shielded: choose('shielded', wanted.shielded, live.shielded),
+    serviceAccount: choose('serviceAccount', wanted.serviceAccount, live.serviceAccount),
+    labels: merge('labels'),
+    metadata: merge('metadata'),
+  };
+  return { fields, kept };
+}
+
+/** A group refuses spot VMs that are deleted on preemption. */
+const SPOT = {
+  provisioningModel: 'SPOT',
+  preemptible: true,
+  automaticRestart: false,
+  onHostMaintenance: 'TERMINATE',
+  instanceTerminationAction: 'STOP',
+};
+const REGULAR = {
+  provisioningModel: 'STANDARD',
+  preemptible: false,
+  automaticRestart: true,
+  onHostMaintenance: 'MIGRATE',
+  instanceTerminationAction: undefined,
+};
+
+function scheduling(spot: boolean, base: Properties | undefined): Properties['scheduling'] {
+  if (base && isSpot(base) === spot) return base.scheduling;
+  const next = { ...base?.scheduling, ...(spot ? SPOT : REGULAR) };
+  // VMs with GPUs cannot migrate.
+  const hasGpus = Array.isArray(base?.guestAccelerators) && base.guestAccelerators.length > 0;
+  return hasGpus ? { ...next, onHostMaintenance: 'TERMINATE' } : next;
+}
+
+/** A new template's properties: `fields`, laid over whatever else the group's present template says. */
+export function templateProperties(fields: Fields, base?: Properties): Properties {
+  const disk = base?.disks.find(({ boot }) => boot);
+  const [nic, ...otherNics] = base?.networkInterfaces ?? [];
+  const diskOnlyLabels = Object.entries(disk?.initializeParams?.labels ?? {}).filter(
+    ([key]) => base?.labels[key] === undefined,
+  );
+  const nat = nic?.accessConfigs.length ? nic.accessConfigs : [{ type: 'ONE_TO_ONE_NAT', name: 'External NAT' }];
+  return {
+    ...base,
+    machineType: fields.machineType,
+    canIpForward: fields.canIPForward,
+    labels: fields.labels,
+    tags: fields.networkTags && { items: fields.networkTags },
+    metadata: {
+      items: Object.entries(fields.metadata)
+        .sort(([a], [b]) => (a < b ? -1 : 1))
+        .map(([key, value]) => ({ key, value })),
+    },
+    disks: [
+      {
+        ...(disk ?? { boot: true, autoDelete: true }),
+        diskSizeGb: undefined,
+        initializeParams: {
+          ...disk?.initializeParams,
+          sourceImage: fields.image,
+          diskSizeGb: fields.diskSize,
+          diskType: fields.diskType,
+          labels: { ...Object.fromEntries(diskOnlyLabels), ...fields.labels },
+        },
+      },
+      ...(base?.disks.filter((other) => other !== disk) ?? []),
+    ],
+    networkInterfaces: [
+      {
+        ...nic,
+        subnetwork: fields.subnetwork,
+        stackType: fields.ipv6 ? 'IPV4_IPV6' : 'IPV4_ONLY',
+        accessConfigs: fields.externalIP ? nat : [],
+        ipv6AccessConfigs: fields.ipv6 ? nic?.ipv6AccessConfigs : undefined,
+      },
+      ...otherNics,
+    ],
+    scheduling: scheduling(fields.spot, base),
+    shieldedInstanceConfig: fields.shielded,
+    serviceAccounts: fields.serviceAccount ? [fields.serviceAccount] : [],
+  };
+}

@@ -1,0 +1,20 @@
+import { generateKeyPairSync } from 'node:crypto';
+import { createGcp } from '../../../src/clouds/gcp/index.ts';
+import { createSimulatedGcp } from '../../../src/sandbox/simulated/gcp/index.ts';
+import { driverContract } from '../contract.ts';
+import { ENDPOINT, SPEC } from './world.ts';
+
+driverContract({
+  simulate: createSimulatedGcp,
+  create: (context) => createGcp(context, { endpoint: ENDPOINT }),
+  spec: SPEC,
+  otherMachineType: 'n2d-standard-2',
+  wrongCredentials(right) {
+    const { privateKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
+    const key = {
+      ...JSON.parse(right['credentials.json']!),
+      private_key: privateKey.export({ type: 'pkcs8', format: 'pem' }),
+    };
+    return { 'credentials.json': JSON.stringify(key) };
+  },
+});
