@@ -1,0 +1,69 @@
+import type { Command } from 'commander';
+
+interface Options {
+  readonly out: string;
+  readonly namespace?: string;
+  readonly bootstrap?: string[];
+  readonly include?: string[];
+  readonly force?: boolean;
+}
+
+const STATE_LIMIT_MIB = 256;
+/** The most that a Secret holds. */
+const BOOTSTRAP_LIMIT_MIB = 1;
+
+const HELP = `
+Writes DIR/pools/*.yaml (mode: Observe), DIR/secrets/*.yaml (private, ignored by Git) and DIR/removed.tf. It calls
+no cloud and no cluster. It reads up to ${STATE_LIMIT_MIB} MiB of state, and understands Uniform Linux scale sets with their
+autoscale settings, zonal instance group managers with their templates, and hcloud_server. Servers that share a
+location and a name but for its number become one pool. Whatever looks like a control plane is left out, as is a
+server whose name, address and labels do not say worker, agent, minion, node or pool.
+
+Examples:
+  terraform show -json | workerpool import - --out migration
+  workerpool import terraform.tfstate --out migration --bootstrap worker-fsn1=worker.yaml`;
+
+const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+export function register(program: Command): void {
+  program
+    .command('import')
+    .description('Turn Terraform state into WorkerPools that adopt the running machines')
+    .argument('<file>', 'the output of terraform show -json, a raw state file, or - for standard input')
+    .requiredOption('--out <dir>', 'the folder to write to')
+    .option('-n, --namespace <name>', 'the namespace to write into the manifests')
+    .option(
+      '--bootstrap <[pool=]file>',
+      'bootstrap data that the state lacks, checked against its hash (repeatable)',
+      collect,
+    )
+    .option('--include <address>', 'import a resource or module that does not look like workers (repeatable)', collect)
+    .option('--force', 'overwrite existing files')
+    .addHelpText('after', HELP)
+    .action(runImport);
+}
+
+async function runImport(file: string, options: Options): Promise<void> {
+  const { out, namespace, include, force = false } = options;
+  if (out === '') throw new Error('--out needs a folder');
+  if (namespace !== undefined && !/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(namespace)) {
+    throw new Error('--namespace must be at most 63 lower-case letters, digits and inner "-"');
+  }
+  const [{ inputName, readBytes, readText }, { writeFolder }, { parseState }, { importState }] = await Promise.all([
+    import('./input.ts'),
+    import('./output-folder.ts'),
+    import('../terraform/state.ts'),
+    import('../terraform/import.ts'),
+  ]);
+
+  const text = await readText(file, STATE_LIMIT_MIB);
+  const bootstrap = await Promise.all(
+    (options.bootstrap ?? []).map(async (given) => {
+      const [, pool, path = given] = /^([-a-z0-9]+)=(.+)$/s.exec(given) ?? [];
+      return { pool, path, bytes: await readBytes(path, BOOTSTRAP_LIMIT_MIB) };
+    }),
+  );
+  const { files, report } = importState(parseState(text, inputName(file)), { out, namespace, include, bootstrap });
+  writeFolder(out, files, force);
+  console.log(report);
+}

@@ -1,0 +1,157 @@
+import { createHash } from 'node:crypto';
+import { z } from 'zod';
+import { blocks, flag, listOf, number, read, text, textMap, unmodelled, Unsupported } from './attributes.ts';
+import type { Candidate, Group, Inventory, StoredBootstrap } from './candidate.ts';
+import type { Resource } from './state.ts';
+
+/** The provider stores some ids as strings. */
+const nameOrID = z.union([z.int(), z.string().transform((value) => (/^\d+$/.test(value) ? Number(value) : value))]);
+const attachment = { network_id: number, ip: text };
+
+const serverSchema = z.object({
+  id: nameOrID,
+  name: z.string(),
+  server_type: z.string(),
+  image: nameOrID.nullish(),
+  labels: textMap,
+  ssh_keys: listOf(nameOrID),
+  firewall_ids: listOf(nameOrID).transform((ids) => ids.toSorted((a, b) => Number(a) - Number(b))),
+  placement_group_id: number,
+  network: blocks(attachment),
+  public_net: blocks({ ipv4_enabled: flag, ipv6_enabled: flag }),
+  user_data: text,
+  delete_protection: flag,
+});
+const attachmentSchema = z.object({ ...attachment, subnet_id: text });
+type Server = z.output<typeof serverSchema>;
+
+const HARMLESS = `location datacenter status ipv4_address ipv6_address ipv6_network backup_window primary_disk_size timeouts
+  keep_disk allow_deprecated_images ignore_remote_firewall_ids shutdown_before_deletion rebuild_protection
+  network.mac_address public_net.ipv4 public_net.ipv6`;
+
+function locationOf({ values }: Resource): string {
+  const { location, datacenter } = values;
+  if (typeof location === 'string' && location) return location;
+  return typeof datacenter === 'string' ? datacenter.replace(/-dc\d+$/, '') : '';
+}
+
+/** `worker-fsn1` for worker-fsn1-3. Servers with no number are a series if one resource declares them. */
+function seriesOf({ name, values }: Resource): string {
+  const numbered = /^(.+)[-_.]\d+$|^([a-z]+)\d+$/i.exec(String(values.name));
+  return (numbered?.[1] ?? numbered?.[2] ?? name).toLowerCase().replaceAll(/[^a-z0-9.]+/g, '-');
+}
+
+/** Servers form a pool when they share a location and a name but for its number. */
+export function hetznerGroups(inventory: Inventory): Group[] {
+  const attachments = Map.groupBy(inventory('hcloud_server_network'), ({ values }) => String(values.server_id));
+  return [...Map.groupBy(inventory('hcloud_server'), seriesOf)].flatMap(([series, everywhere]) => {
+    const byLocation = Map.groupBy(everywhere, locationOf);
+    // Server names are unique in a project, so two pools cannot share a prefix.
+    return [...byLocation].map(([location, members]) => ({
+      members,
+      convert: () => convert(byLocation.size > 1 ? `${series}-${location}` : series, location, members, attachments),
+    }));
+  });
+}
+
+function convert(
+  prefix: string,
+  location: string,
+  members: Resource[],
+  attachments: Map<string, Resource[]>,
+): Candidate {
+  const notes = new Set<string>();
+  const companions: Resource[] = [];
+  const servers = members
+    .map((member) => {
+      const server = read(member, serverSchema);
+      for (const note of unmodelled(member, server, HARMLESS)) notes.add(note);
+      const separate = attachments.get(String(server.id)) ?? [];
+      companions.push(...separate);
+      const joined = separate
+        .map((each) => read(each, attachmentSchema))
+        .map(({ network_id, subnet_id, ip }) => ({ network_id: network_id ?? Number(subnet_id?.split('-')[0]), ip }));
+      return { ...server, network: [...joined, ...server.network] };
+    })
+    .sort((a, b) => Number(a.id) - Number(b.id));
+
+  // Terraform is often told to ignore changes on old servers, so the newest is nearest to what it would make now.
+  const newest = servers.at(-1);
+  if (!newest) throw new Unsupported('it has no servers');
+  const networkID = newest.network[0]?.network_id;
+  const addresses = servers.flatMap(
+    ({ network }) => network.find(({ network_id }) => network_id === networkID)?.ip ?? [],
+  );
+  const shared = Object.entries(newest.labels).filter(([key, value]) =>
+    servers.every(({ labels }) => labels[key] === value),
+  );
+
+  return {
+    cloud: 'hetzner',
+    name: prefix,
+    location,
+    spec: {
+      replicas: servers.length,
+      machineType: newest.server_type,
+      tags: Object.fromEntries(shared),
+      hetzner: {
+        location,
+        namePrefix: prefix,
+        image: typeof newest.image === 'number' ? { id: newest.image } : { name: newest.image },
+        sshKeys: newest.ssh_keys,
+        firewalls: newest.firewall_ids,
+        placementGroup: newest.placement_group_id,
+        network: { name: networkID, addresses: rangesOf(addresses) },
+        publicIPv4: newest.public_net[0]?.ipv4_enabled ?? true,
+        publicIPv6: newest.public_net[0]?.ipv6_enabled ?? true,
+        serverIDs: servers.map(({ id }) => id),
+      },
+    },
+    bootstrap: bootstrapOf(servers),
+    companions,
+    notes: [...caveats(servers, newest, addresses.length > 0), ...notes],
+  };
+}
+
+function rangesOf(addresses: string[]): string[] {
+  const numberOf = (address: string): number => address.split('.').reduce((sum, octet) => sum * 256 + Number(octet), 0);
+  const ranges: { first: string; last: string }[] = [];
+  for (const address of [...new Set(addresses)].sort((a, b) => numberOf(a) - numberOf(b))) {
+    const open = ranges.at(-1);
+    if (open && numberOf(open.last) + 1 === numberOf(address)) open.last = address;
+    else ranges.push({ first: address, last: address });
+  }
+  return ranges.map(({ first, last }) => (first === last ? first : `${first}-${last}`));
+}
+
+function bootstrapOf(servers: Server[]): StoredBootstrap {
+  const stored = [...new Set(servers.flatMap(({ user_data }) => user_data ?? []))];
+  const latest = stored.at(-1);
+  if (!latest) return {};
+  // Early providers stored the text itself.
+  if (!/^[A-Za-z0-9+/]{27}=$/.test(latest)) return { bytes: Buffer.from(latest) };
+  return { hashes: { values: stored, of: (bytes) => createHash('sha1').update(bytes).digest('base64') } };
+}
+
+function caveats(servers: Server[], newest: Server, fixedAddresses: boolean): string[] {
+  const differs = (part: (server: Server) => unknown): boolean =>
+    new Set(servers.map((each) => JSON.stringify(part(each)))).size > 1;
+  const mixed = [
+    ...(['server_type', 'image', 'ssh_keys', 'firewall_ids', 'placement_group_id', 'public_net'] as const).filter(
+      (key) => differs((server) => server[key]),
+    ),
+    ...(differs(({ network }) => network[0]?.network_id) ? ['network'] : []),
+  ];
+  return [
+    mixed.length > 0 &&
+      `its servers differ in ${mixed.join(', ')}; all are kept, and new ones will be like ${newest.name}`,
+    differs(({ labels }) => Object.entries(labels)) && 'tags holds only the labels that all its servers share',
+    differs(({ user_data }) => user_data) &&
+      "its servers' user_data differs; if it holds a name or address, use placeholders and bootstrap.substitute",
+    fixedAddresses && 'network.addresses lists only those in use: add spare ones before you scale up or roll',
+    servers.some(({ network }) => new Set(network.map(({ network_id }) => network_id)).size > 1) &&
+      'new servers will join only one of its networks',
+    servers.some(({ delete_protection }) => delete_protection) &&
+      'delete protection keeps the controller from replacing or removing a server; switch it off',
+  ].filter((note) => typeof note === 'string');
+}

@@ -1,0 +1,133 @@
+import { isObject, pathText } from '../api/check.ts';
+import { checkManifest } from '../api/manifest.ts';
+import { API_VERSION, KIND } from '../api/names.ts';
+import { Unsupported } from './attributes.ts';
+import { azureGroups } from './azure.ts';
+import type { Candidate, Inventory, StoredBootstrap } from './candidate.ts';
+import { gcpGroups } from './gcp.ts';
+import { hetznerGroups } from './hetzner.ts';
+import { isNamedBy, reasonToLeave } from './roles.ts';
+import type { Resource } from './state.ts';
+
+export interface ImportedPool {
+  readonly name: string;
+  readonly cloud: Candidate['cloud'];
+  readonly secretName: string;
+  readonly manifest: unknown;
+  readonly bootstrap: StoredBootstrap;
+  readonly members: readonly Resource[];
+  readonly companions: readonly Resource[];
+  readonly notes: readonly string[];
+}
+
+export interface Skipped {
+  readonly resource: Resource;
+  readonly reason: string;
+}
+
+export interface Selection {
+  readonly namespace?: string;
+  /** Addresses to import although they do not look like workers. */
+  readonly include?: readonly string[];
+}
+
+const GROUP_TYPES =
+  /^(azurerm_\w*virtual_machine_scale_set|google_compute_(region_)?instance_group_manager|hcloud_server)$/;
+
+/** Every pool that the state holds, as a manifest that the CRD accepts. Throws if there is none. */
+export function findPools(resources: Resource[], selection: Selection): { pools: ImportedPool[]; skipped: Skipped[] } {
+  const { namespace, include = [] } = selection;
+  const groupLike = resources.filter(({ type }) => GROUP_TYPES.test(type));
+  const unknown = include.find((address) => !groupLike.some((resource) => isNamedBy(resource, address)));
+  if (unknown !== undefined) throw new Error(`--include ${unknown} names no scale set, instance group or server`);
+
+  const skipped = groupLike.flatMap((resource) => {
+    const reason = reasonToLeave(
+      resource,
+      include.some((address) => isNamedBy(resource, address)),
+    );
+    return reason ? [{ resource, reason }] : [];
+  });
+  const left = new Set(skipped.map(({ resource }) => resource));
+  const inventory: Inventory = (...types) => resources.filter((each) => types.includes(each.type) && !left.has(each));
+  const groups = [...azureGroups(inventory), ...gcpGroups(inventory), ...hetznerGroups(inventory)];
+
+  const pools = new Map<string, ImportedPool>();
+  for (const { members, convert } of groups) {
+    try {
+      const candidate = convert();
+      const name = freeName(candidate, pools);
+      pools.set(name, { ...toPool(candidate, name, namespace), members });
+    } catch (error) {
+      if (!(error instanceof Unsupported)) throw error;
+      for (const resource of members) skipped.push({ resource, reason: error.message });
+    }
+  }
+  if (pools.size === 0) throw new Error(whyNone(resources, skipped));
+  return { pools: [...pools.values()], skipped };
+}
+
+function whyNone(resources: Resource[], skipped: Skipped[]): string {
+  const last = skipped.at(-1);
+  if (resources.length === 0) return 'the state is empty: it holds no resources';
+  if (!last) return 'the state holds no pools: no Azure scale set, GCP instance group manager or hcloud_server';
+  const more = skipped.length > 1 ? ` (and ${skipped.length - 1} more)` : '';
+  return `the state holds no pools that can be imported: ${last.resource.address}${more}: ${last.reason}`;
+}
+
+function freeName({ name, location }: Candidate, taken: ReadonlyMap<string, unknown>): string {
+  const fit = (text: string, suffix = ''): string =>
+    text
+      .toLowerCase()
+      .replaceAll(/[^a-z0-9]+/g, '-')
+      .slice(0, 63 - suffix.length)
+      .replaceAll(/^-|-$/g, '') + suffix;
+  let free = taken.has(fit(name)) ? fit(`${name}-${location}`) : fit(name);
+  for (let number = 2; taken.has(free); number++) free = fit(name, `-${number}`);
+  return free;
+}
+
+/** Drops what is unset or empty, and what is false unless the field's default is true. */
+function pruned(value: unknown, key = ''): unknown {
+  if (Array.isArray(value)) return value.length > 0 ? value.map((item) => pruned(item)) : undefined;
+  if (value === false && /^(spot|plan|accelerated|terminationNotice|ipv6|canIPForward|externalIP)$/.test(key))
+    return undefined;
+  if (!isObject(value)) return value ?? undefined;
+  const entries = Object.entries(value)
+    .map(([name, item]) => [name, pruned(item, name)] as const)
+    .filter(([, item]) => item !== undefined);
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}
+
+function toPool(candidate: Candidate, name: string, namespace?: string): Omit<ImportedPool, 'members'> {
+  const { cloud, spec, bootstrap, companions } = candidate;
+  const secretName = `${name}-bootstrap`;
+  const withTags = (tags: object): unknown =>
+    pruned({
+      apiVersion: API_VERSION,
+      kind: KIND,
+      metadata: { name, namespace },
+      spec: {
+        mode: 'Observe',
+        adopt: true,
+        deletionPolicy: 'Orphan',
+        credentialsRef: { name: cloud },
+        bootstrap: { secretRef: { name: secretName, key: 'value' } },
+        ...spec,
+        tags,
+      },
+    });
+
+  // A tag that the spec cannot hold is no reason to give up, since the controller keeps foreign tags.
+  const notes = [...candidate.notes];
+  let manifest = withTags(spec.tags);
+  const badTags = checkManifest(manifest).violations.find(({ path }) => path[1] === 'tags');
+  if (badTags) {
+    manifest = withTags({});
+    notes.push(`its tags are not in the spec: ${badTags.message}`);
+  }
+  const [violation] = checkManifest(manifest).violations;
+  if (violation)
+    throw new Unsupported(`no valid pool describes it (${pathText(violation.path)}: ${violation.message})`);
+  return { name, cloud, secretName, manifest, bootstrap, companions, notes };
+}
