@@ -4,7 +4,7 @@ const count = (description: string): z.ZodOptional<z.ZodInt> => z.int().min(0).d
 const text = (description: string): z.ZodString => z.string().describe(description);
 
 const condition = z.object({
-  type: text('Ready, Reconciling, Stalled or Degraded.'),
+  type: text('Ready, Reconciling, Stalled, Degraded or FallbackUnavailable.'),
   status: z.enum(['True', 'False', 'Unknown']).describe('Whether the condition holds.'),
   reason: text('The cause, in one word.'),
   message: text('The cause, and what to do about it.'),
@@ -16,7 +16,7 @@ const machine = z.object({
   name: text("The machine's name in the cloud."),
   id: text("The cloud's unique id."),
   node: text("The machine's Node.").optional(),
-  phase: text('Creating, Joining, NotReady, Stopped, Failed, Draining or Deleting.'),
+  phase: text('Creating, Joining, NotReady, Stopped, Failed, Unknown, Draining or Deleting.'),
   reason: text('Why the machine is in this phase.'),
   message: text('Details, such as the pod that blocks a drain.').optional(),
   since: text('When the machine was first seen to be not Ready.').optional(),
@@ -25,7 +25,7 @@ const machine = z.object({
 const retirement = z.object({
   id: text("The cloud's unique id."),
   name: text("The machine's name in the cloud."),
-  reason: z.enum(['Shrink', 'Rollout', 'Repair', 'Notice', 'Lost', 'PoolDeleted']).describe('Why the machine goes.'),
+  reason: z.enum(['Shrink', 'Rollout', 'Repair', 'Notice', 'PoolDeleted']).describe('Why the machine goes.'),
   since: text('When it was chosen; drain.timeout counts from here.'),
   committed: z.boolean().describe('The drain is over and the deletion will not be taken back.').optional(),
 });
@@ -46,7 +46,7 @@ export const statusSchema = z.object({
   conditions: z
     .array(condition)
     .meta({
-      description: 'Ready, and Reconciling, Stalled and Degraded when true.',
+      description: 'Ready, and the others when true.',
       'x-kubernetes-list-type': 'map',
       'x-kubernetes-list-map-keys': ['type'],
     })

@@ -1,0 +1,176 @@
+import type { Pool } from '../api/pool.ts';
+import type { Target } from '../clouds/driver.ts';
+import { hasStatus, KubeError } from '../kube/api.ts';
+import { EventRecorder } from '../kube/events.ts';
+import { Clusters } from './clusters.ts';
+import { Narrator } from './narrator.ts';
+import { PoolObserver } from './observe/pool-observer.ts';
+import { type Sources, targetOf } from './observe/sources.ts';
+import type { ControllerOptions, RunningController } from './options.ts';
+import { isProtected, poolKey, PoolStore, secretsOf } from './pools.ts';
+import { WorkQueue } from './queue.ts';
+import { type PoolContext, reconcile } from './reconcile.ts';
+import { keyOf } from './scope.ts';
+import { SecretKeeper } from './secret-keeper.ts';
+import { SecretStore } from './secrets.ts';
+
+const age = (pool: Pool): string => `${pool.metadata.creationTimestamp} ${poolKey(pool)}`;
+
+/** Wires the watches to the queues, and the queue to each pool's reconcile. */
+class Controller implements RunningController {
+  readonly #options: ControllerOptions;
+  readonly #stop = new AbortController();
+  readonly #contexts = new Map<string, PoolContext & { readonly uid: string }>();
+  readonly #events: EventRecorder;
+  readonly #pools: PoolStore;
+  readonly #secrets: SecretStore;
+  readonly #keeper: SecretKeeper;
+  readonly #sources: Sources;
+  readonly #poolQueue: WorkQueue;
+  readonly #secretQueue: WorkQueue;
+
+  constructor(options: ControllerOptions) {
+    const { kube, clock, log, settings } = options;
+    const onHealth = (): void => this.#wakeAll();
+    const onFailure = (key: string, error: unknown, failures: number): void => this.#logFailure(key, error, failures);
+    this.#options = options;
+    this.#events = new EventRecorder(kube, clock, log);
+    this.#pools = new PoolStore(options, { onHealth, onChange: (next, previous) => this.#poolChanged(next, previous) });
+    this.#secrets = new SecretStore(options, { onHealth, onChange: (key) => this.#secretChanged(key) });
+    this.#keeper = new SecretKeeper(options, this.#pools, this.#secrets);
+    this.#poolQueue = new WorkQueue({ clock, onFailure, work: (key) => this.#work(key) });
+    this.#secretQueue = new WorkQueue({
+      clock,
+      onFailure,
+      work: (key) => this.#keeper.settle(key).then(() => undefined),
+    });
+    this.#sources = {
+      clock,
+      settings,
+      clusters: new Clusters(options),
+      cloud: (name) => options.cloud(name),
+      secret: (namespace, name) => this.#secrets.read(namespace, name),
+      neighbours: (namespace) => this.#pools.neighbours(namespace),
+    };
+    this.#pools.informer.run(this.#stop.signal);
+    this.#secrets.informer.run(this.#stop.signal);
+  }
+
+  synced(): boolean {
+    return this.#pools.informer.synced && this.#secrets.informer.synced;
+  }
+
+  queueDepth(): number {
+    return this.#poolQueue.depth();
+  }
+
+  longestWaitMs(): number {
+    return this.#poolQueue.longestWaitMs();
+  }
+
+  async stop(): Promise<void> {
+    this.#stop.abort();
+    await Promise.all([this.#poolQueue.stop(), this.#secretQueue.stop()]);
+    for (const key of this.#contexts.keys()) this.#forget(key);
+    await this.#events.flush();
+  }
+
+  #wakeAll(): void {
+    for (const pool of this.#pools.informer.values()) this.#poolQueue.wake(poolKey(pool));
+    for (const { namespace, name, finalizers } of this.#secrets.informer.values()) {
+      if (finalizers) this.#checkSecret(keyOf(namespace, name));
+    }
+  }
+
+  #poolChanged(next: Pool | undefined, previous: Pool | undefined): void {
+    for (const pool of [previous, next]) {
+      if (!pool) continue;
+      for (const key of this.#pools.kin(pool)) this.#poolQueue.wake(key);
+    }
+    const sameNeeds =
+      next && previous?.metadata.generation === next.metadata.generation && isProtected(previous) === isProtected(next);
+    if (sameNeeds) return;
+    for (const key of [previous, next].flatMap((pool) => (pool ? secretsOf(pool) : []))) {
+      if (!this.#pools.isUsed(key)) this.#secrets.forget(key);
+      this.#secretQueue.wake(key);
+    }
+  }
+
+  #secretChanged(key: string): void {
+    for (const pool of this.#pools.usersOf(key)) this.#poolQueue.wake(poolKey(pool));
+    this.#checkSecret(key);
+  }
+
+  #checkSecret(key: string): void {
+    if (this.#keeper.isUnsettled(key)) this.#secretQueue.wake(key);
+  }
+
+  async #work(key: string): Promise<number | undefined> {
+    const { clock, telemetry } = this.#options;
+    const pool = this.#pools.informer.get(key);
+    const ours = pool && (!pool.metadata.deletionTimestamp || isProtected(pool));
+    if (!ours || this.#contexts.get(key)?.uid !== pool.metadata.uid) this.#forget(key);
+    // A half-listed namespace would show a lender without its borrowers.
+    if (!ours || !this.#pools.informer.of(key)?.synced || !this.#secrets.informer.of(key)?.synced) return undefined;
+
+    const began = clock.now();
+    let outcome: 'done' | 'failed' = 'failed';
+    try {
+      const next = await reconcile(this.#contexts.get(key) ?? this.#open(pool), pool);
+      outcome = 'done';
+      return next;
+    } finally {
+      telemetry?.reconciled((clock.now() - began) / 1000, outcome);
+    }
+  }
+
+  #open(pool: Pool): PoolContext {
+    const key = poolKey(pool);
+    const context = {
+      uid: pool.metadata.uid,
+      clock: this.#options.clock,
+      pools: this.#pools,
+      keeper: this.#keeper,
+      observer: new PoolObserver(this.#sources, pool, () => this.#poolQueue.wake(key)),
+      narrator: new Narrator(this.#options, this.#events, pool),
+      elders: () => this.#eldersOf(key),
+    };
+    this.#contexts.set(key, context);
+    return context;
+  }
+
+  #forget(key: string): void {
+    const context = this.#contexts.get(key);
+    context?.observer.close();
+    context?.narrator.gone();
+    this.#contexts.delete(key);
+  }
+
+  /** Older pools with the same credentials: the same Secret, or another that holds the same. */
+  #eldersOf(key: string): Target[] {
+    const pool = this.#pools.informer.get(key);
+    if (!pool) return [];
+    const accountOf = (each: Pool): string | undefined => this.#contexts.get(poolKey(each))?.observer.account?.id;
+    const secretOf = ({ metadata, spec }: Pool): string => keyOf(metadata.namespace, spec.credentialsRef?.name ?? '');
+    return this.#pools.informer
+      .values()
+      .filter((other) => secretOf(other) === secretOf(pool) || accountOf(other) === accountOf(pool))
+      .filter((other) => age(other) < age(pool))
+      .map((other) => targetOf(other, this.#options.settings.clusterID));
+  }
+
+  #logFailure(key: string, error: unknown, failures: number): void {
+    // Losing a race with an edit is routine. Any error but the API server's may quote its input, so only its place shows.
+    const routine = hasStatus(error, 404, 409) && failures < 5;
+    const stack = error instanceof Error ? error.stack?.split('\n').filter((line) => /^\s+at /.test(line)) : undefined;
+    const fields =
+      error instanceof KubeError
+        ? { key, error: error.message }
+        : { key, error: error instanceof Error ? error.name : 'unknown', at: stack?.slice(0, 4).join(';') };
+    this.#options.log[routine ? 'debug' : 'error'](fields, 'A pass failed and will be tried again');
+  }
+}
+
+export function startController(options: ControllerOptions): RunningController {
+  return new Controller(options);
+}

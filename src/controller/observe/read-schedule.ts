@@ -1,0 +1,64 @@
+import type { ObserveRequest } from '../../clouds/driver.ts';
+
+const POLL_MS = { spot: 10_000, regular: 30_000 };
+const SHORTEST_GAP_MS = 250;
+/** Nodes that fail together raise one alarm each, and share reads this far apart. */
+const ALARM_GAP_MS = 100;
+
+export function pollIntervalOf(spot: boolean): number {
+  return spot ? POLL_MS.spot : POLL_MS.regular;
+}
+
+/** When one pool reads its cloud. */
+export class ReadSchedule {
+  #lastReadAt = -Infinity;
+  #pollAt = -Infinity;
+  #routine = false;
+  #stirredAt = -Infinity;
+  #demand?: { readonly since: number; readonly at: number };
+
+  get nextAt(): number {
+    return Math.min(this.#pollAt, this.#demand?.at ?? Infinity);
+  }
+
+  /** What was read no longer holds, or may not be acted on. */
+  invalidate(now: number): void {
+    this.#stirredAt = now;
+    this.#demand = { since: now, at: now };
+  }
+
+  alarm(now: number): void {
+    this.#stirredAt = now;
+    this.#demand = { since: now, at: Math.min(this.#demand?.at ?? Infinity, this.#lastReadAt + ALARM_GAP_MS) };
+  }
+
+  /** The terms of the read that is due now, if one is. */
+  take(now: number): Omit<ObserveRequest, 'expected'> | undefined {
+    if (now < this.nextAt) return undefined;
+    const demand = this.#demand;
+    this.#demand = undefined;
+    this.#pollAt = -Infinity;
+    // Any newer read will do for a poll, which brings pools that share a list into step.
+    const notBefore = demand?.since ?? (this.#lastReadAt === -Infinity ? now : this.#lastReadAt + 1);
+    return { notBefore, routine: !demand && this.#routine };
+  }
+
+  /** A read failed: the next must be a new one, and its own back-off says when. */
+  retry(now: number): void {
+    this.#demand = { since: now, at: now };
+  }
+
+  record(readAt: number, intervalMs: number): void {
+    this.#lastReadAt = readAt;
+    this.#pollAt = readAt + intervalMs;
+    this.#routine = true;
+  }
+
+  /** While the cloud is at work, reads start close together and spread out with the time since anything was done. */
+  hurry(pace: { busy: boolean; awaitsRead: boolean }, intervalMs: number): void {
+    const gap = Math.max(SHORTEST_GAP_MS, pace.awaitsRead ? 0 : (this.#lastReadAt - this.#stirredAt) / 2);
+    if (!(pace.busy || pace.awaitsRead) || gap >= intervalMs) return;
+    this.#pollAt = Math.min(this.#pollAt, this.#lastReadAt + gap);
+    this.#routine = false;
+  }
+}

@@ -1,0 +1,112 @@
+import type { Pool } from '../api/pool.ts';
+import type { Target } from '../clouds/driver.ts';
+import type { Clock } from '../model/clock.ts';
+import { digest } from '../model/digest.ts';
+import { planPool } from '../plan/plan.ts';
+import type { Plan, Snapshot } from '../plan/snapshot.ts';
+import { actOnCloud } from './act-on-cloud.ts';
+import { actOnNodes } from './act-on-nodes.ts';
+import type { Narrator } from './narrator.ts';
+import type { PoolObserver } from './observe/pool-observer.ts';
+import { pollIntervalOf } from './observe/read-schedule.ts';
+import type { PoolStore } from './pools.ts';
+import type { SecretKeeper } from './secret-keeper.ts';
+
+/** Status is written after at most this many turns of acting. */
+const MOST_TURNS = 4;
+/** A settled pool's status is not rewritten for a failed read that is about to be tried again. */
+const BLIP = { failures: 3, retryWithinMs: 5000 };
+
+export interface PoolContext {
+  readonly clock: Clock;
+  readonly pools: PoolStore;
+  readonly keeper: SecretKeeper;
+  readonly observer: PoolObserver;
+  readonly narrator: Narrator;
+  elders(): readonly Target[];
+}
+
+function changesIntent({ pool }: Snapshot, { intent }: Plan): boolean {
+  const { retiring, repairs, held, owed } = pool.status;
+  return digest(intent) !== digest({ retiring, repairs, held, owed });
+}
+
+function isBlip({ pool, memory }: Snapshot, now: number): boolean {
+  const { observe } = memory.setbacks;
+  if (!observe || observe.count >= BLIP.failures || observe.retryAt - now > BLIP.retryWithinMs) return false;
+  const passing = ['transient', 'throttled', 'conflict'].includes(observe.failure.kind);
+  return passing && pool.status.observedGeneration === pool.metadata.generation;
+}
+
+/** Plans, and if the plan would change anything in the cloud or choose a victim, plans again on a new read. */
+async function look(context: PoolContext, pool: Pool, passBegan: number): Promise<[Snapshot, Plan]> {
+  const { clock, observer, narrator } = context;
+  let snapshot = await observer.snapshot(pool);
+  let plan = planPool(snapshot, clock.now());
+  const decides = plan.cloud.length > 0 || plan.fillReplicas !== undefined || changesIntent(snapshot, plan);
+  if (decides && (snapshot.cloud.observation?.at ?? Infinity) < passBegan) {
+    observer.reads.invalidate(clock.now());
+    snapshot = await observer.snapshot(pool);
+    plan = planPool(snapshot, clock.now());
+  }
+  observer.memory = plan.memory;
+  narrator.planned(snapshot, plan);
+  return [snapshot, plan];
+}
+
+/** Stores what must survive a crash, then acts. Returns the pool as it is afterwards. */
+async function act(context: PoolContext, snapshot: Snapshot, plan: Plan): Promise<Pool> {
+  const { clock, pools, keeper, observer, narrator } = context;
+  let { pool } = snapshot;
+  if (plan.fillReplicas !== undefined) return pools.fillReplicas(pool, plan.fillReplicas);
+  if (changesIntent(snapshot, plan)) {
+    const cleared = { retiring: undefined, repairs: undefined, held: undefined, owed: undefined };
+    pool = await pools.writeStatus(pool, { ...pool.status, ...cleared, ...plan.intent });
+  }
+  if (plan.finalizer) {
+    pool = await pools.setProtected(pool, true);
+    await keeper.hold(pool);
+  }
+  const { observation } = snapshot.cloud;
+  if (observation) {
+    await actOnCloud(
+      { observer, narrator, observation, now: () => clock.now(), elders: () => context.elders() },
+      plan.cloud,
+    );
+  }
+  if (plan.nodes.length > 0) await actOnNodes({ observer, narrator, clock }, plan.nodes);
+  return pool;
+}
+
+/** One pass over one pool: observe, plan, act, report. Returns when the next is due. */
+export async function reconcile(context: PoolContext, given: Pool): Promise<number> {
+  const { clock, pools, observer, narrator } = context;
+  const passBegan = clock.now();
+  let pool = given;
+  await observer.nodes.connect(pool);
+  const { connectingUntil } = observer.nodes;
+  if (connectingUntil !== undefined) return connectingUntil;
+
+  for (let turn = 0; ; turn++) {
+    const [snapshot, plan] = await look(context, pool, passBegan);
+    // The pool was edited while the cloud was being read, so this plan is for a spec that no longer holds.
+    if (pools.hasMovedOn(pool)) return clock.now();
+    const acts = plan.cloud.length + plan.nodes.length > 0 || plan.fillReplicas !== undefined;
+    if (acts && turn < MOST_TURNS) {
+      pool = await act(context, snapshot, plan);
+      continue;
+    }
+    const deleted = pool.metadata.deletionTimestamp !== undefined;
+    if (deleted && plan.finalizer === false) {
+      await pools.setProtected(pool, false);
+      return clock.now();
+    }
+    if (isBlip(snapshot, clock.now())) return observer.nextReadAt;
+
+    pool = await pools.writeStatus(pool, plan.status);
+    narrator.reported(snapshot, plan);
+    if (plan.finalizer !== undefined && !acts) await pools.setProtected(pool, plan.finalizer);
+    observer.reads.hurry(plan, pollIntervalOf(pool.spec.spot));
+    return acts ? clock.now() : Math.min(plan.lookAt, observer.nextReadAt);
+  }
+}

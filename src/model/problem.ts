@@ -1,0 +1,34 @@
+import type { Failure, FailureKind } from './errors.ts';
+
+/** Something that keeps a pool from its goal, as a condition shows it. */
+export interface Problem {
+  readonly reason: string;
+  readonly message: string;
+  /** Waiting is unlikely to help: someone must act. */
+  readonly stalls: boolean;
+}
+
+export function stall(reason: string, message: string): Problem {
+  return { reason, message, stalls: true };
+}
+
+export function delay(reason: string, message: string): Problem {
+  return { reason, message, stalls: false };
+}
+
+const REACTIONS: Record<FailureKind, { reason: string; stalls: boolean; advice: string }> = {
+  throttled: { reason: 'Throttled', stalls: false, advice: 'Calls resume when the limit allows.' },
+  noCapacity: { reason: 'NoCapacity', stalls: false, advice: 'The pool keeps trying.' },
+  quota: { reason: 'QuotaExceeded', stalls: true, advice: 'Raise the quota or ask for fewer machines.' },
+  denied: { reason: 'AccessDenied', stalls: true, advice: 'Check the credentials and their permissions.' },
+  invalid: { reason: 'CloudRefused', stalls: true, advice: 'The pool recovers once this is fixed.' },
+  conflict: { reason: 'CloudConflict', stalls: false, advice: 'The pool will try again.' },
+  transient: { reason: 'CloudUnavailable', stalls: false, advice: 'The pool will try again.' },
+};
+
+export function problemOf(failure: Failure): Problem {
+  const { reason, stalls, advice } = REACTIONS[failure.kind];
+  // A failure that brings its own reason brings its own remedy.
+  if (failure.reason) return { reason: failure.reason, message: failure.message, stalls };
+  return { reason, stalls, message: `${failure.message.replace(/[.\s]*$/, '.')} ${advice}` };
+}

@@ -1,0 +1,84 @@
+import { hasStatus, type KubeApi } from '../kube/api.ts';
+import { Informer } from '../kube/informer.ts';
+import type { Clock, Random } from '../model/clock.ts';
+import type { Log } from '../model/log.ts';
+import type { NodeInfo, NodePatch } from '../model/node.ts';
+import { NodeIndex } from './node-index.ts';
+import { parseNode } from './parse.ts';
+
+export interface ClusterOptions {
+  readonly api: KubeApi;
+  readonly clock: Clock;
+  readonly random: Random;
+  readonly log: Log;
+  onNode(next: NodeInfo | undefined, previous: NodeInfo | undefined): void;
+  onHealth(): void;
+}
+
+const nodePath = (node: NodeInfo): string => `/api/v1/nodes/${encodeURIComponent(node.name)}`;
+
+/** One workload cluster: a watch on its Nodes, and the writes to them. */
+export class WorkloadCluster {
+  readonly api: KubeApi;
+  readonly nodes = new NodeIndex();
+  readonly openedAt: number;
+  readonly #informer: Informer<NodeInfo>;
+  readonly #stop = new AbortController();
+
+  constructor(options: ClusterOptions) {
+    const { api, clock, random, log } = options;
+    this.api = api;
+    this.openedAt = clock.now();
+    const seenAt = (name: string, uid: string): number => {
+      const known = this.#informer.get(name);
+      return known?.uid === uid ? known.seenAt : clock.now();
+    };
+    this.#informer = new Informer({
+      api,
+      clock,
+      random,
+      log,
+      path: '/api/v1/nodes',
+      parse: (raw) => parseNode(raw, seenAt),
+      onChange: (next, previous) => {
+        const name = (next ?? previous)?.name;
+        if (name !== undefined) this.nodes.set(name, next);
+        options.onNode(next, previous);
+      },
+      onHealth: () => options.onHealth(),
+    });
+    void this.#informer.run(this.#stop.signal);
+  }
+
+  get synced(): boolean {
+    return this.#informer.synced;
+  }
+
+  /** Why the Nodes in memory cannot be trusted to be current. */
+  get problem(): string | undefined {
+    return this.#informer.problem;
+  }
+
+  async patch(node: NodeInfo, { labels, annotations, taints, unschedulable }: NodePatch): Promise<void> {
+    // The list of taints is replaced whole, and whose cordon it is depends on what we saw.
+    const exclusive = taints !== undefined || unschedulable !== undefined;
+    const precondition = exclusive ? { resourceVersion: node.resourceVersion } : { uid: node.uid };
+    const body = { metadata: { ...precondition, labels, annotations }, spec: { taints, unschedulable } };
+    this.#informer.absorb(await this.api.request({ method: 'PATCH', path: nodePath(node), body }));
+  }
+
+  async delete(node: NodeInfo): Promise<void> {
+    const body = { preconditions: { uid: node.uid, resourceVersion: node.resourceVersion } };
+    try {
+      await this.api.request({ method: 'DELETE', path: nodePath(node), body });
+    } catch (error) {
+      if (!hasStatus(error, 404)) throw error;
+    }
+    // Ahead of the watch, so that it is not deleted twice.
+    if (this.nodes.named(node.name) === node) this.nodes.set(node.name, undefined);
+  }
+
+  close(): void {
+    this.#stop.abort();
+  }
+}

@@ -1,0 +1,68 @@
+import { z } from 'zod';
+import { GROUP } from '../api/names.ts';
+import { canonicalProviderID } from '../model/machine.ts';
+import type { NodeInfo } from '../model/node.ts';
+import { noticeOf } from './notice.ts';
+
+const strings = z.record(z.string(), z.string()).default({});
+const optionalText = z.string().optional();
+
+const nodeSchema = z.object({
+  metadata: z.object({
+    name: z.string(),
+    uid: z.string(),
+    resourceVersion: z.string(),
+    creationTimestamp: z.string(),
+    labels: strings,
+    annotations: strings,
+  }),
+  spec: z
+    .object({
+      providerID: optionalText,
+      unschedulable: z.boolean().default(false),
+      taints: z
+        .array(z.object({ key: z.string(), value: optionalText, effect: z.string(), timeAdded: optionalText }))
+        .default([]),
+    })
+    .prefault({}),
+  status: z
+    .object({
+      conditions: z
+        .array(
+          z.object({
+            type: z.string(),
+            status: z.string(),
+            message: optionalText,
+            lastTransitionTime: z.string().nullish(),
+          }),
+        )
+        .default([]),
+      volumesAttached: z.array(z.unknown()).default([]),
+    })
+    .prefault({}),
+});
+
+const CONTROL_PLANE_LABELS = ['node-role.kubernetes.io/control-plane', 'node-role.kubernetes.io/master'];
+
+export function parseNode(raw: unknown, seenAt: (name: string, uid: string) => number): NodeInfo {
+  const { metadata, spec, status } = nodeSchema.parse(raw);
+  const ready = status.conditions.find(({ type }) => type === 'Ready');
+  return {
+    name: metadata.name,
+    uid: metadata.uid,
+    resourceVersion: metadata.resourceVersion,
+    providerID: spec.providerID ? canonicalProviderID(spec.providerID) : undefined,
+    controlPlane: CONTROL_PLANE_LABELS.some((label) => label in metadata.labels),
+    ready: ready?.status === 'True',
+    since: Date.parse(ready?.lastTransitionTime ?? metadata.creationTimestamp),
+    seenAt: seenAt(metadata.name, metadata.uid),
+    unschedulable: spec.unschedulable,
+    labels: metadata.labels,
+    taints: spec.taints,
+    annotations: Object.fromEntries(
+      Object.entries(metadata.annotations).filter(([key]) => key.startsWith(`${GROUP}/`)),
+    ),
+    attachedVolumes: status.volumesAttached.length,
+    notice: noticeOf(status.conditions, spec.taints),
+  };
+}

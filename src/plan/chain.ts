@@ -1,0 +1,79 @@
+import type { Pool } from '../api/pool.ts';
+import { type Problem, stall } from '../model/problem.ts';
+import type { LenderView, Snapshot } from './snapshot.ts';
+
+/** The pools of one namespace. */
+export interface Neighbours {
+  named(name: string): Pool | undefined;
+  /** The pools whose fallback has this name. */
+  naming(name: string): readonly Pool[];
+}
+
+/** The pools that this one falls back on, nearest first, up to the first that repeats. */
+function chainOf(pool: Pool, neighbours: Neighbours): Pool[] {
+  const chain = new Map<string, Pool>();
+  let next = pool.spec.fallback && neighbours.named(pool.spec.fallback.pool);
+  while (next && !chain.has(next.metadata.name)) {
+    chain.set(next.metadata.name, next);
+    next = next.spec.fallback && neighbours.named(next.spec.fallback.pool);
+  }
+  return [...chain.values()];
+}
+
+function clusterOf({ spec }: Pool): string {
+  return `${spec.node.kubeconfigRef?.name}/${spec.node.kubeconfigRef?.key}`;
+}
+
+function linkProblem(pool: Pool, chain: readonly Pool[]): Problem | undefined {
+  const [lender] = chain;
+  const subject = `The fallback pool ${pool.spec.fallback?.pool}`;
+  if (!lender || lender.metadata.deletionTimestamp) {
+    return stall('FallbackNotFound', `${subject} is missing from this namespace. Create it, or name another.`);
+  }
+  if (chain.some(({ metadata }) => metadata.name === pool.metadata.name)) {
+    const path = [pool, ...chain].map(({ metadata }) => metadata.name).join(' -> ');
+    return stall('FallbackCycle', `The fallbacks form a cycle: ${path}. Remove one of them.`);
+  }
+  if (lender.spec.mode === 'Observe') {
+    return stall('FallbackObserving', `${subject} is in mode Observe and cannot lend. Set its mode to Manage.`);
+  }
+  if (lender.spec.clusterAutoscaler) {
+    return stall('FallbackAutoscaled', `${subject} is sized by cluster-autoscaler and cannot lend. Name another.`);
+  }
+  if (clusterOf(lender) === clusterOf(pool)) return undefined;
+  return stall(
+    'FallbackOtherCluster',
+    `${subject} serves another cluster. Both must have the same node.kubeconfigRef.`,
+  );
+}
+
+function spareOf(chain: readonly Pool[]): number | undefined {
+  let spare = 0;
+  for (const { spec, status } of chain) {
+    if (status.observedGeneration === undefined) return undefined;
+    const own = status.held?.count ?? spec.replicas ?? 0;
+    spare += Math.max(0, (status.replicas ?? 0) - own);
+  }
+  return spare;
+}
+
+export function lenderOf(pool: Pool, neighbours: Neighbours): LenderView | undefined {
+  if (!pool.spec.fallback) return undefined;
+  const chain = chainOf(pool, neighbours);
+  const problem = linkProblem(pool, chain);
+  if (problem) return { problem };
+  const { loans, retiring = [] } = chain[0]?.status ?? {};
+  const loan = loans?.find((each) => each.pool === pool.metadata.name);
+  const givingUp = retiring.some(({ reason, committed }) => reason === 'Shrink' && !committed);
+  const caughtUp = (loan?.asked ?? 0) === pool.status.shortfall && !givingUp;
+  return { ready: loan?.ready ?? 0, caughtUp, spare: spareOf(chain) };
+}
+
+export function borrowersOf(pool: Pool, neighbours: Neighbours): Snapshot['borrowers'] {
+  return neighbours
+    .naming(pool.metadata.name)
+    .filter((other) => !other.metadata.deletionTimestamp && other.spec.mode === 'Manage')
+    .filter((other) => !linkProblem(other, chainOf(other, neighbours)))
+    .map(({ metadata, status }) => ({ name: metadata.name, shortfall: status.shortfall }))
+    .sort((a, b) => (a.name < b.name ? -1 : 1));
+}

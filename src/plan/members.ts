@@ -1,0 +1,109 @@
+import { durationMs } from '../api/duration.ts';
+import { NODE_ANNOTATIONS } from '../api/names.ts';
+import type { Retirement } from '../api/status.ts';
+import type { Machine } from '../model/machine.ts';
+import { isCurrent } from '../model/model-hash.ts';
+import type { NodeInfo } from '../model/node.ts';
+import type { Observation, Traits } from '../model/observation.ts';
+import { rolloutStrategy } from './limits.ts';
+import type { Moment } from './pacing.ts';
+import type { NodeView, Snapshot } from './snapshot.ts';
+
+export type Phase = 'Ready' | 'Creating' | 'Joining' | 'NotReady' | 'Stopped' | 'Failed' | 'Unknown' | 'Deleting';
+
+/** A machine, its Node, and what the two mean for the pool. */
+export interface Member {
+  readonly machine: Machine;
+  readonly node?: NodeInfo;
+  readonly phase: Phase;
+  readonly since: number;
+  /** What status already says about its deletion. */
+  readonly retirement?: Retirement;
+  /** It is on the pool's model. */
+  readonly current: boolean;
+  /** A rollout should replace it. */
+  readonly outdated: boolean;
+  /** It has had joinTimeout to produce a Node. */
+  readonly neverJoined: boolean;
+  /** It is dead, and the cloud will not bring it back. */
+  readonly lost: boolean;
+  /** A spot machine whose Node has announced its end. */
+  readonly doomed: boolean;
+  /** Adopted and without a Node: it may be at work in a cluster that we cannot see. */
+  readonly untouchable: boolean;
+  /** It fills one of the pool's places, well or badly. */
+  readonly counts: boolean;
+}
+
+const AUTOSCALER_TAINT = 'ToBeDeletedByClusterAutoscaler';
+
+function phaseOf(machine: Machine, node: NodeInfo | undefined, sight: NodeView['sight']): Phase {
+  if (machine.state === 'deleting') return 'Deleting';
+  if (machine.state === 'stopped') return 'Stopped';
+  // A cloud can call a machine creating, or failed, while its kubelet is plainly at work.
+  if (node?.ready && !machine.healing) return 'Ready';
+  if (machine.state === 'failed') return 'Failed';
+  if (machine.state === 'creating') return 'Creating';
+  if (sight !== 'tracked') return sight === 'blind' ? 'Unknown' : 'Ready';
+  if (!node) return 'Joining';
+  return node.ready ? 'Ready' : 'NotReady';
+}
+
+function sinceOf(machine: Machine, node: NodeInfo | undefined, phase: Phase, snapshot: Snapshot, now: number): number {
+  if (node && (phase === 'Ready' || phase === 'NotReady')) return Math.max(node.since, machine.createdAt ?? 0);
+  const last = snapshot.memory.phases.get(machine.id);
+  const goesOn = last?.phase === phase || (phase === 'Joining' && last?.phase === 'Creating');
+  return last && goesOn ? last.since : now;
+}
+
+export function membersOf(snapshot: Snapshot, observation: Observation, traits: Traits, moment: Moment): Member[] {
+  const { nodes, model, pool } = snapshot;
+  const { spec, status } = pool;
+  const retirements = new Map(status.retiring?.map((each) => [each.id, each]));
+  const joinTimeout = durationMs(spec.repair.joinTimeout);
+  const rolling = rolloutStrategy(spec) === 'Rolling';
+  const bootstrapChanged = Date.parse(status.bootstrap?.changed ?? '');
+
+  return observation.machines.map((machine) => {
+    const node = nodes.sight === 'tracked' ? nodes.byMachine.get(machine.id) : undefined;
+    const retirement = retirements.get(machine.id);
+    const phase = retirement?.committed ? 'Deleting' : phaseOf(machine, node, nodes.sight);
+    const since = sinceOf(machine, node, phase, snapshot, moment.now);
+    const current = isCurrent(machine.model, model);
+    const untouchable = Boolean(machine.adopted && !machine.provisional && !node && nodes.sight !== 'untracked');
+    const neverJoined =
+      (phase === 'Creating' || phase === 'Joining') && nodes.sight !== 'blind' && moment.reached(since + joinTimeout);
+    // A cloud that retries a member does so from the model that it was given.
+    const dead = phase === 'Failed' || (phase === 'Stopped' && spec.spot);
+    const lost = dead && (!machine.healing || (phase === 'Failed' && !current));
+    const doomed = spec.spot && node?.notice !== undefined && !dead && phase !== 'Deleting';
+    const asked = node?.annotations[NODE_ANNOTATIONS.replace] !== undefined;
+    const stale = (rolling && !current) || asked || (neverJoined && since < bootstrapChanged);
+    const outdated = stale && !untouchable && !node?.taints.some(({ key }) => key === AUTOSCALER_TAINT);
+    const counts = phase !== 'Deleting' && !lost && (!doomed || traits.recreatesLostMachines);
+    return {
+      machine,
+      node,
+      phase,
+      since,
+      retirement,
+      current,
+      outdated,
+      neverJoined,
+      lost,
+      doomed,
+      untouchable,
+      counts,
+    };
+  });
+}
+
+export function isAvailable(member: Member): boolean {
+  return member.phase === 'Ready' && !member.doomed;
+}
+
+export function count<T>(items: Iterable<T>, test: (item: T) => boolean): number {
+  let total = 0;
+  for (const item of items) if (test(item)) total++;
+  return total;
+}

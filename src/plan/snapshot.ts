@@ -1,0 +1,93 @@
+import type { Pool } from '../api/pool.ts';
+import type { PoolStatus } from '../api/status.ts';
+import type { Machine } from '../model/machine.ts';
+import type { MatchedNodes, NodeInfo, NodePatch } from '../model/node.ts';
+import type { Change, Observation, Traits } from '../model/observation.ts';
+import type { Problem } from '../model/problem.ts';
+import type { Memory } from './memory.ts';
+
+export type CloudView =
+  | { readonly observation: Observation; readonly traits: Traits; readonly credentials: string }
+  | { readonly observation?: undefined; readonly problem: Problem };
+
+export type BlueprintView =
+  | {
+      readonly problem?: undefined;
+      readonly changes: readonly Change[];
+      readonly image: string;
+      readonly imageSource: string;
+      /** A digest of the bootstrap data. */
+      readonly bootstrap: string;
+    }
+  | { readonly problem: Problem };
+
+export type NodeView =
+  | { readonly sight: 'untracked' }
+  | { readonly sight: 'blind'; readonly problem: Problem }
+  | (MatchedNodes & {
+      readonly sight: 'tracked';
+      /** Every Node that carries this pool's stamp. */
+      readonly stamped: readonly NodeInfo[];
+      readonly cluster: { readonly nodes: number; readonly notReady: number };
+    });
+
+export type LenderView =
+  | { readonly problem: Problem }
+  | {
+      readonly problem?: undefined;
+      /** How many Ready machines it holds for this pool. */
+      readonly ready: number;
+      /** It has seen this pool's shortfall, and has nothing left to give up. */
+      readonly caughtUp: boolean;
+      /** Machines along the chain beyond their pools' own counts; undefined while one has not reported. */
+      readonly spare: number | undefined;
+    };
+
+export interface Snapshot {
+  readonly pool: Pool;
+  /** The owner mark, as Nodes carry it. */
+  readonly owner: string;
+  readonly model: string;
+  readonly cloud: CloudView;
+  readonly blueprint: BlueprintView;
+  readonly nodes: NodeView;
+  /** In a stable order. One that has not reported has no shortfall. */
+  readonly borrowers: readonly { readonly name: string; readonly shortfall: number | undefined }[];
+  readonly lender?: LenderView;
+  readonly memory: Memory;
+}
+
+export type CloudAction =
+  | { readonly type: 'applyModel'; readonly changes: readonly Change[] }
+  | { readonly type: 'add'; readonly count: number }
+  | { readonly type: 'remove'; readonly machines: readonly Machine[] }
+  | { readonly type: 'tend' | 'destroy' | 'release' };
+
+export type NodeAction =
+  | { readonly type: 'patchNode'; readonly node: NodeInfo; readonly patch: NodePatch }
+  | { readonly type: 'drain'; readonly node: NodeInfo; readonly machineID: string }
+  | { readonly type: 'deleteNode'; readonly node: NodeInfo };
+
+export interface Plan {
+  /** What must be in status before any action is taken. */
+  readonly intent: Pick<PoolStatus, 'retiring' | 'repairs' | 'held' | 'owed'>;
+  /** Whether the pool must carry its finalizer; undefined leaves it as it is. */
+  readonly finalizer?: boolean;
+  /** The count with which to fill in spec.replicas. */
+  readonly fillReplicas?: number;
+  /** In order, and only on a read made in this same pass. */
+  readonly cloud: readonly CloudAction[];
+  readonly nodes: readonly NodeAction[];
+  readonly status: PoolStatus;
+  /** What is wrong, even if a fallback makes up for it. */
+  readonly warning?: Problem;
+  /** Machines by phase. */
+  readonly phases: Readonly<Record<string, number>>;
+  readonly memory: Memory;
+  /** The cloud has work in progress, so it is worth reading more often. */
+  readonly busy: boolean;
+  /** A Node cannot be judged before the cloud is read again. */
+  readonly awaitsRead: boolean;
+  /** When time alone will change this plan. */
+  readonly lookAt: number;
+}

@@ -1,0 +1,135 @@
+import { POOL_ANNOTATIONS } from '../api/names.ts';
+import type { PoolStatus } from '../api/status.ts';
+import { type Problem, problemOf, stall } from '../model/problem.ts';
+import { type Verdict, verdictOf } from './conditions.ts';
+import type { Decision, Situation } from './decision.ts';
+import { ORPHAN_REMEDY } from './deletion.ts';
+import { count } from './members.ts';
+import type { Snapshot } from './snapshot.ts';
+
+const progressing = (reason: string, message: string): Verdict => ({ state: 'progressing', reason, message });
+
+/** The one problem that a user should hear of first. */
+export function mainProblem(
+  snapshot: Snapshot,
+  decision: Decision,
+  situation: Situation | undefined,
+): Problem | undefined {
+  const { cloud, blueprint, nodes, pool } = snapshot;
+  const { applyModel, remove, tend, destroy, release, nodes: nodeWrites } = decision.memory.setbacks;
+  // One conflict or lost reply is routine, and is over before anyone could act on it.
+  const setbacks = [applyModel, remove, tend, destroy, release].flatMap((setback) =>
+    setback && (setback.count > 1 || setback.failure.kind !== 'conflict') ? [problemOf(setback.failure)] : [],
+  );
+  const needsBlueprint = !pool.metadata.deletionTimestamp && pool.spec.mode === 'Manage';
+  const stuck = situation?.members.some(({ outdated }) => outdated)
+    ? situation.members.find(({ neverJoined, outdated, untouchable }) => neverJoined && !outdated && !untouchable)
+    : undefined;
+  const problems = [
+    cloud.observation ? undefined : cloud.problem,
+    stuck &&
+      stall(
+        'RolloutStalled',
+        `New machine ${stuck.machine.name} has not joined after ${pool.spec.repair.joinTimeout}, so the old ones are ` +
+          'kept. Check the image, the network and the bootstrap data, or revert the edit.',
+      ),
+    ...decision.problems,
+    needsBlueprint ? blueprint.problem : undefined,
+    nodes.sight === 'blind' ? nodes.problem : undefined,
+    ...setbacks,
+    nodeWrites && nodeWrites.count > 3 ? problemOf(nodeWrites.failure) : undefined,
+  ].filter((problem) => problem !== undefined);
+  return problems.find(({ stalls }) => stalls) ?? problems[0];
+}
+
+/** Work that is left whatever the count of Ready machines. */
+function unfinished(situation: Situation, decision: Decision): Verdict | undefined {
+  const { snapshot, members, observation, traits } = situation;
+  const { goal, intent } = decision;
+  if (snapshot.pool.spec.mode === 'Observe') return undefined;
+  if (decision.cloud.some(({ type }) => type === 'applyModel')) {
+    if (observation.ownership === 'absent') return progressing('Creating', `Creating ${observation.group}.`);
+    if (observation.ownership !== 'ours') return progressing('Adopting', `Taking over ${observation.group}.`);
+    return progressing('UpdatingModel', `Updating ${observation.group}.`);
+  }
+  const counted = members.filter(({ counts }) => counts);
+  const outdated = count(counted, (member) => member.outdated);
+  const reasons = new Set(
+    intent.retiring?.filter(({ committed }) => !(committed && traits.slowDeletes)).map(({ reason }) => reason),
+  );
+  if (outdated > 0 || reasons.has('Rollout')) {
+    return progressing('RollingOut', `${counted.length - outdated} of ${goal.desired} machines are up to date.`);
+  }
+  if (reasons.has('Repair')) return progressing('Repairing', 'Replacing unhealthy machines.');
+  if (counted.length > goal.desired && goal.silent.length > 0) {
+    return progressing('WaitingForBorrowers', `Keeping every machine until ${goal.silent.join(', ')} has reported.`);
+  }
+  if (counted.length > goal.desired || reasons.has('Shrink')) {
+    return progressing('ScalingDown', `Removing machines beyond the ${goal.desired} that are wanted.`);
+  }
+  return undefined;
+}
+
+function readyVerdict({ pool, blueprint }: Snapshot, { goal }: Decision, ready: number): Verdict {
+  const message = `${ready} of ${goal.desired} machines are Ready.`;
+  if (pool.spec.mode === 'Observe') {
+    const fields = blueprint.problem ? [] : blueprint.changes.map(({ field }) => field);
+    const differences = fields.length > 0 ? ` Mode Manage would change: ${fields.join(', ')}.` : '';
+    const caveat = blueprint.problem ? ` Before mode Manage: ${blueprint.problem.message}` : '';
+    return { state: 'ready', reason: 'Observing', message: message + differences + caveat };
+  }
+  if (!goal.held) return { state: 'ready', reason: 'Ready', message };
+  const { count: live, replicas } = goal.held;
+  return {
+    state: 'ready',
+    reason: 'CountHeld',
+    message:
+      `Adoption found ${live} machines but replicas is ${replicas}, so all are kept. Change replicas, or annotate ` +
+      `the pool ${POOL_ANNOTATIONS.confirmReplicas}=${replicas} to shrink it.`,
+  };
+}
+
+export interface Standing {
+  readonly situation: Situation | undefined;
+  readonly problem: Problem | undefined;
+  readonly status: PoolStatus;
+  /** Ready machines that the fallback holds for this pool. */
+  readonly lent: number;
+}
+
+export function borrowingMessage({ pool }: Snapshot, { status, problem }: Standing): string {
+  const why = problem?.message ?? `Own machines take over once Ready for ${pool.spec.fallback?.returnAfter}.`;
+  return `Borrowing ${status.shortfall} of ${status.desiredReplicas} machines from pool ${pool.spec.fallback?.pool}. ${why}`;
+}
+
+export function judge(snapshot: Snapshot, decision: Decision, standing: Standing): Verdict {
+  const { situation, problem, status, lent } = standing;
+  const { desired } = decision.goal;
+  const ready = status.readyReplicas ?? 0;
+  if (snapshot.pool.metadata.deletionTimestamp) {
+    if (!problem)
+      return progressing('Deleting', `Deleting the pool; ${situation?.members.length ?? 0} machines are left.`);
+    return verdictOf({ ...problem, message: `${problem.message} ${ORPHAN_REMEDY}` });
+  }
+
+  const work = situation && unfinished(situation, decision);
+  const blind = snapshot.nodes.sight === 'blind';
+  if (status.shortfall && ready + lent >= desired && !work && !blind) {
+    return { state: 'ready', reason: 'Borrowing', message: borrowingMessage(snapshot, standing) };
+  }
+  if (problem) return verdictOf(problem);
+  if (work) return work;
+  const counts = `${ready} of ${desired} machines are Ready.`;
+  const managed = snapshot.pool.spec.mode === 'Manage';
+  if (ready < desired) {
+    const coming = situation?.members.some(({ phase }) => phase === 'Creating') || (status.replicas ?? 0) < desired;
+    return progressing(coming && managed ? 'ScalingUp' : 'WaitingForNodes', counts);
+  }
+  const unsettled = situation?.observation.unsettled;
+  if (unsettled && managed) return progressing('WaitingForCloud', unsettled);
+  // Whoever waits for Ready expects to find the labels on the Nodes.
+  if (decision.awaitsRead || decision.nodes.some(({ type }) => type === 'patchNode')) {
+    return progressing('UpdatingNodes', counts);
+  }
+  return readyVerdict(snapshot, decision, ready);
+}
