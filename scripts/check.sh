@@ -3,6 +3,7 @@
 set -eux
 oxlint --deny-warnings
 oxfmt --check
+actionlint
 tsc
 node scripts/generate.ts --check
 node scripts/build.ts

@@ -3,14 +3,11 @@ import { join } from 'node:path';
 import { shellWord } from './environment.ts';
 import { type Sandbox, type SandboxOptions, startSandbox } from './sandbox.ts';
 
-/**
- * Starts a sandbox, hands it to `use`, and stops it when `use` ends or a signal arrives.
- * Resolves to whether `use` ran to its end.
- */
+/** Starts a sandbox, hands it to `use`, and stops it when `use` ends or a signal arrives. */
 export async function withSandbox(
   options: SandboxOptions,
   use: (sandbox: Sandbox, signal: AbortSignal) => Promise<void>,
-): Promise<boolean> {
+): Promise<void> {
   const interrupt = new AbortController();
   const { signal } = interrupt;
   const interrupted = once(signal, 'abort');
@@ -20,11 +17,9 @@ export async function withSandbox(
     sandbox = await startSandbox({ ...options, signal });
     const crash = sandbox.crashed.then((error) => Promise.reject(error));
     await Promise.race([use(sandbox, signal), crash, interrupted]);
-    return !signal.aborted;
   } catch (error) {
     // Ctrl-C reaches the sandbox's programs too, and their exits are then no failure.
-    if (signal.aborted) return false;
-    throw error;
+    if (!signal.aborted) throw error;
   } finally {
     interrupt.abort();
     await sandbox?.stop();

@@ -1,0 +1,44 @@
+import { mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { builtCli } from '../../src/sandbox/installation.ts';
+import { processesNaming, run, scratch, spawnSandbox, userOf } from '../sandbox/support.ts';
+
+const home = scratch();
+const installed = join(home, 'package');
+const bin = join(home, 'bin');
+const env = { ...process.env, PATH: [bin, process.env.PATH].join(delimiter) };
+
+// Unpacked with no node_modules beside it, as in the image: the bundle must need none.
+beforeAll(async () => {
+  await builtCli();
+  await run('npm', ['pack', '--ignore-scripts', '--pack-destination', home], process.env);
+  await run('tar', ['-xzf', readdirSync(home)[0]], process.env, home);
+  mkdirSync(bin);
+  const manifest = JSON.parse(readFileSync(join(installed, 'package.json'), 'utf8'));
+  for (const [name, file] of Object.entries(manifest.bin)) symlinkSync(join(installed, file), join(bin, name));
+});
+
+afterAll(() => rmSync(home, { recursive: true, force: true }));
+
+test('kubectl finds the plugin', async () => {
+  expect(await run('kubectl', ['workerpool', '--help'], env)).toMatch(/^Usage: kubectl workerpool/);
+});
+
+test('the bundled dependencies come with their licences', () => {
+  expect(readFileSync(join(installed, 'dist/THIRD_PARTY_LICENSES.txt'), 'utf8')).toMatch(/# commander\s+\(The MIT/);
+});
+
+test('its sandbox and controller make every example Ready, and end on SIGTERM', { timeout: 300_000 }, async () => {
+  const sandbox = await spawnSandbox(join(bin, 'workerpool'), join(home, 'sandbox'), ['--boot-delay=200ms']);
+  try {
+    const { kubectl, control } = userOf(sandbox.env);
+    await kubectl('apply', '-f', join(installed, 'examples'));
+    await kubectl('wait', '--for=condition=Ready', 'workerpools', '--all', '--timeout=120s');
+    const { body: machines } = await control('GET', '/machines');
+    expect(new Set(machines.map(({ cloud }) => cloud))).toEqual(new Set(['azure', 'gcp', 'hetzner']));
+  } finally {
+    expect(await sandbox.kill('SIGTERM')).toBe(0);
+  }
+  expect(processesNaming(home)).toEqual([]);
+});
