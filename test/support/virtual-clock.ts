@@ -1,6 +1,15 @@
 import type { Clock } from '../../src/model/clock.ts';
 
-const drainPromises = () => new Promise((resolve) => setImmediate(resolve));
+let draining = 0;
+
+/** Waits for promises, and for `setImmediate` too, through which Google's SDK returns every result. */
+async function drainPromises() {
+  do {
+    draining++;
+    await new Promise((resolve) => setImmediate(resolve));
+    draining--;
+  } while (process.getActiveResourcesInfo().filter((resource) => resource === 'Immediate').length > draining);
+}
 
 /** Time that moves only when asked to, from one timer to the next. */
 export class VirtualClock implements Clock {

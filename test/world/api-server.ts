@@ -5,7 +5,6 @@ import type { Workloads } from './workloads.ts';
 
 type Read = Pick<KubeRequest, 'path' | 'query' | 'metadataOnly'>;
 type Body = KubeObject & {
-  metadata: { generateName?: string };
   preconditions?: Preconditions;
   deleteOptions?: { preconditions?: Preconditions };
 };
@@ -34,10 +33,8 @@ export class ApiServer {
       }
       case 'GET one':
         return view(store.get(resource, key), request);
-      case 'POST all': {
-        const { generateName, name = `${generateName}${store.version}` } = body.metadata;
-        return store.create(resource, { ...body, metadata: { ...body.metadata, name, namespace } });
-      }
+      case 'POST all':
+        return store.create(resource, { ...body, metadata: { ...body.metadata, namespace } });
       case 'PATCH one':
         return view(store.patch(resource, key, { ...body, status: undefined }), request);
       case 'PUT status': {

@@ -48,7 +48,9 @@ export class Process implements Clock {
   /** Returns a function that runs the clean-up early. */
   holding(cleanUp: () => void) {
     this.#cleanUps.add(cleanUp);
-    return () => void (this.#cleanUps.delete(cleanUp) && cleanUp());
+    return () => {
+      if (this.#cleanUps.delete(cleanUp)) cleanUp();
+    };
   }
 
   /** Its timers and open watches. */
