@@ -143,7 +143,7 @@ function admit(resource: Resource, draft: KubeObject, before?: KubeObject): Kube
     ['spec', specSchema],
     ['status', statusSchema],
   ] as const) {
-    if (draft[field] === before?.[field]) continue;
+    if (!draft[field] || draft[field] === before?.[field]) continue;
     const { data, error } = schema.safeParse(draft[field]);
     if (error) throw new KubeError(422, `${field}.${error.issues[0]!.path.join('.')}: ${error.issues[0]!.message}`);
     object[field] = data;
