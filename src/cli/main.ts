@@ -7,6 +7,11 @@ if (major < 22 || (major === 22 && minor < 19)) {
 }
 
 const { run } = await import('./program.ts');
-await run(await Promise.all([import('./controller.ts')]));
+await run([
+  await import('./controller.ts'),
+  await import('./validate.ts'),
+  await import('./import.ts'),
+  await import('./sandbox.ts'),
+]);
 
 export {};

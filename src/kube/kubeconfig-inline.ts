@@ -5,6 +5,8 @@ import { bearer, fromBase64, parseKubeconfig, selectContext } from './kubeconfig
 
 const SUBJECT = 'The kubeconfig';
 const MAX_CHARS = 128 * 1024;
+/** Parsing blocks the loop for as long as there is structure to build, and a real kubeconfig has some fifty marks. */
+const MAX_MARKS = 2000;
 const CLUSTER_FIELDS = ['server', 'certificate-authority-data', 'tls-server-name', 'disable-compression', 'extensions'];
 const USER_FIELDS = ['token', 'client-certificate-data', 'client-key-data', 'extensions'];
 
@@ -43,6 +45,9 @@ function check(problem: string, attempt: () => unknown): void {
 /** For text that a tenant wrote: it can run nothing and read no file, and no error quotes it. */
 export function parseInlineKubeconfig(text: string): Connection {
   if (text.length > MAX_CHARS) throw new Error(`${SUBJECT} is larger than 128 KiB`);
+  if (text.split(/[-[\]{},:?&*!\n]/, MAX_MARKS).length === MAX_MARKS) {
+    throw new Error(`${SUBJECT} has too many entries; reduce it with kubectl config view --minify --flatten`);
+  }
   const { cluster, user, server, namespace } = selectContext([parseKubeconfig(text, SUBJECT)], SUBJECT);
   allowOnly(CLUSTER_FIELDS, cluster);
   allowOnly(USER_FIELDS, user);

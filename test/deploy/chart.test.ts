@@ -1,0 +1,82 @@
+import { readFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { Command } from 'commander';
+import { expect, test } from 'vitest';
+import { parse } from 'yaml';
+import manifest from '../../package.json' with { type: 'json' };
+import { addControllerFlags, processConfig } from '../../src/cli/controller-flags.ts';
+import { CHART, POD_FEATURES, render, run } from './helm.ts';
+
+const podOf = (objects: ReturnType<typeof render>) => objects.find(({ kind }) => kind === 'Deployment').spec.template.spec;
+
+function configOf(values: object) {
+  const [command, ...args] = podOf(render(values)).containers[0].args;
+  expect(command).toBe('controller');
+  return processConfig(addControllerFlags(new Command().exitOverride()).parse(args, { from: 'user' }).opts(), {});
+}
+
+test("the chart passes Helm's lint and has the package's version", () => {
+  expect(run('helm', ['lint', '--strict', CHART])).toContain('0 chart(s) failed');
+  const { version } = manifest;
+  expect(parse(readFileSync(`${CHART}/Chart.yaml`, 'utf8'))).toMatchObject({ version, appVersion: version });
+});
+
+test("the chart's CRD is the generated one, marked to be kept", () => {
+  const crd = parse(readFileSync('crds/workerpools.yaml', 'utf8'));
+  crd.metadata.annotations = { ...crd.metadata.annotations, 'helm.sh/resource-policy': 'keep' };
+  expect(render({ crd: { manage: 'auto' } }).find(({ kind }) => kind === crd.kind)).toEqual(crd);
+});
+
+test('values reach the controller as the flags that they name', () => {
+  const own = { namespace: 'ops', leaseName: 'main-workerpool', leaderElect: true };
+  expect(configOf({})).toMatchObject({ ...own, namespaces: [], trustedNamespaces: ['ops'], logLevel: 'info' });
+  const values = { namespaces: ['a', '1'], selector: '!old, tier in (a,b)', trustedNamespaces: [], clusterID: 'eu.1' };
+  expect(configOf({ ...values, extraArgs: ['--log-level=debug'] })).toMatchObject({ ...values, logLevel: 'debug' });
+});
+
+test('every file that the environment names is mounted', () => {
+  const objects = render({ ...POD_FEATURES, extraEnv: [{ name: 'EXTRA', value: '1' }] });
+  const { containers, volumes } = podOf(objects);
+  const env = Object.fromEntries(containers[0].env.map(({ name, value }: Record<string, string>) => [name, value]));
+  const volumeOf = (file: string) => {
+    const mount = containers[0].volumeMounts.find((each: { mountPath: string }) => each.mountPath === dirname(file));
+    return volumes.find((volume: { name: string }) => volume.name === mount.name);
+  };
+  const federation = objects.find(({ kind }) => kind === 'ConfigMap');
+  const { audience, credential_source, service_account_impersonation_url } = JSON.parse(federation.data['credentials.json']);
+
+  expect(env).toMatchObject({ HTTPS_PROXY: 'http://proxy.example:3128', NO_PROXY: '.internal,prod.example', EXTRA: '1' });
+  expect(volumeOf(env.NODE_EXTRA_CA_CERTS).configMap.name).toBe('corporate');
+  expect(volumeOf(env.AZURE_FEDERATED_TOKEN_FILE).projected.sources).toMatchObject([
+    { serviceAccountToken: { path: 'token', audience: 'api://AzureADTokenExchange' } },
+  ]);
+  expect(volumeOf(credential_source.file)).toBe(volumeOf(env.GOOGLE_APPLICATION_CREDENTIALS));
+  expect(volumeOf(credential_source.file).projected.sources).toMatchObject([
+    { serviceAccountToken: { path: 'token', audience: `https:${audience}` } },
+    { configMap: { name: federation.metadata.name } },
+  ]);
+  expect(service_account_impersonation_url).toContain('pools@demo.iam.gserviceaccount.com:generateAccessToken');
+});
+
+test('on GKE the Google service account is an annotation', () => {
+  const { serviceAccount } = POD_FEATURES.gcp.workloadIdentity;
+  const account = render({ gcp: { workloadIdentity: { serviceAccount } } }).find(({ kind }) => kind === 'ServiceAccount');
+  expect(account.metadata.annotations).toEqual({ 'iam.gke.io/gcp-service-account': serviceAccount });
+});
+
+test('a release with listed namespaces, its own id and no trust has no cluster-wide role', () => {
+  const kinds = render({ namespaces: ['a'], clusterID: 'x', trustedNamespaces: [] }).map(({ kind }): string => kind);
+  expect(kinds.filter((kind) => kind.includes('Role')).sort()).toEqual(['Role', 'Role', 'RoleBinding', 'RoleBinding']);
+});
+
+test.each([
+  ['replicaCount', { replicaCount: 2 }],
+  ['replicas', { replicas: 'two' }],
+  ['logLevel', { logLevel: 'loud' }],
+  ['namespaces', { namespaces: ['Prod'] }],
+  ['trustedNamespaces', { trustedNamespaces: 'a,b' }],
+  ['clusterID', { clusterID: 'a/b' }],
+  ['memory', { resources: { limits: { memory: '1GB' } } }],
+  ['provider', { gcp: { workloadIdentity: { provider: 'main' } } }],
+  ['clientID', { azure: { workloadIdentity: { tenantID: POD_FEATURES.azure.workloadIdentity.tenantID } } }],
+])('a bad %s is refused by name', (name, values) => expect(() => render(values)).toThrow(name));
