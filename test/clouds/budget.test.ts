@@ -1,0 +1,72 @@
+import { describe, expect, it } from 'vitest';
+import { Budget, type Priority } from '../../src/clouds/budget.ts';
+import { VirtualClock } from '../support/virtual-clock.ts';
+
+function setUp(reserve?: number) {
+  const clock = new VirtualClock();
+  const budget = new Budget({ name: 'the test budget', size: 100, perSecond: 2, reserve }, clock);
+  const refusal = (priority: Priority) => {
+    try {
+      budget.spend(priority);
+    } catch (error) {
+      return error;
+    }
+    return undefined;
+  };
+  return { clock, budget, refusal };
+}
+
+describe('Budget', () => {
+  it('refuses polls first, then reads, then writes, and keeps the reserve', () => {
+    const { budget, refusal } = setUp(0.25);
+    const left = (['poll', 'read', 'write'] as const).map((priority) => {
+      while (!refusal(priority));
+      return budget.remaining;
+    });
+    expect(left).toEqual([45, 30, 25]);
+  });
+
+  it('says exactly when the next call fits', async () => {
+    const { clock, budget, refusal } = setUp();
+    budget.report(0);
+    const message = 'Waiting for the test budget to refill.';
+    expect(refusal('read')).toMatchObject({ name: 'CloudError', kind: 'throttled', message, retryAfterMs: 3000 });
+    await clock.advance(2999);
+    expect(refusal('read')).toBeDefined();
+    await clock.advance(1);
+    expect(refusal('read')).toBeUndefined();
+  });
+
+  it('refills up to its size, and not backwards when the clock is set back', async () => {
+    const { clock, budget } = setUp();
+    budget.report(10);
+    await clock.advance(5000);
+    expect(budget.remaining).toBe(20);
+    await clock.advance(3_600_000);
+    expect(budget.remaining).toBe(100);
+    await clock.advance(-7_200_000);
+    expect(budget.remaining).toBe(10);
+  });
+
+  it("refuses even writes for the longest pause, in the cloud's words", async () => {
+    const { clock, budget, refusal } = setUp();
+    budget.pause(10_000, 'Slow down.');
+    budget.pause(1000, 'Slow down.');
+    await clock.advance(4000);
+    expect(refusal('write')).toMatchObject({ kind: 'throttled', message: 'Slow down.', retryAfterMs: 6000 });
+    await clock.advance(6000);
+    expect(refusal('poll')).toBeUndefined();
+  });
+
+  it('stretches polls to under a quarter of the refill, and back as pollers leave', () => {
+    const { budget } = setUp();
+    const pollers = Array.from({ length: 50 }, (_, index) => index);
+    const intervals = () => pollers.map((poller) => budget.pollIntervalMs(poller, 2, 10_000));
+    expect(intervals()[0]).toBe(10_000);
+    const perSecond = intervals().reduce((sum, interval) => sum + 2000 / interval, 0);
+    expect(perSecond).toBeGreaterThan(0.4);
+    expect(perSecond).toBeLessThanOrEqual(0.5);
+    for (const poller of pollers.splice(1)) budget.forget(poller);
+    expect(intervals()).toEqual([10_000]);
+  });
+});
