@@ -49,20 +49,25 @@ export class Census {
     const gap = capacity - activeCount(listed);
     const deleting = listed.length - activeCount(listed);
     const missing = strangers.length > 0 || lost.some(({ state }) => state !== 'deleting');
-    const hidden = gap > (missing ? 0 : deleting) && (await this.#api.headcount()) > listed.length;
+    // Capacity vouches for no VM that is being deleted, and may still count one.
+    const unexplained = gap > (missing ? 0 : deleting);
+    const leaving = lost.filter(({ state }) => state === 'deleting');
+    const doubtful = unexplained || leaving.length > 0 || strangers.length > 0;
+    const hidden = doubtful && (await this.#api.headcount()) > listed.length;
     const inProgress = /^(Creating|Updating)$/i.test(set.provisioningState ?? '');
 
+    if (hidden && strangers.length > 0) throw new CloudError('transient', INCOMPLETE);
     let unsettled: string | undefined;
     if (gap < 0) unsettled = `Azure reports a capacity of ${capacity} and lists ${activeCount(listed)} VMs.`;
-    else if (hidden && (missing || !inProgress)) unsettled = INCOMPLETE;
+    else if (hidden && unexplained && (missing || !inProgress)) unsettled = INCOMPLETE;
     else if (listed.some(({ id }) => this.#recentlyGone(id))) unsettled = INCOMPLETE;
     else if (this.#maySwap(strangers, listed, expected) || (await this.#stillThere(lost))) unsettled = INCOMPLETE;
-
-    if (unsettled && hidden && strangers.length > 0) throw new CloudError('transient', unsettled);
     if (unsettled) return { machines: [...listed, ...lost], incoming: 0, unsettled };
-    this.#remember(listed, [...strangers, ...lost.map(({ id }) => id)]);
-    // Capacity may still count the VMs that are being deleted.
-    return { machines: listed, incoming: inProgress ? Math.max(0, gap - deleting) : 0 };
+
+    const lingering = hidden ? leaving : [];
+    const machines = [...listed, ...lingering];
+    this.#remember(machines, [...strangers, ...lost.filter((vm) => !lingering.includes(vm)).map(({ id }) => id)]);
+    return { machines, incoming: inProgress ? Math.max(0, gap - deleting) : 0 };
   }
 
   #recentlyGone(id: string): boolean {

@@ -14,7 +14,7 @@ import { fitsQuota } from './errors.ts';
 import { historyAfter } from './history.ts';
 import { idOf, stateOf } from './machines.ts';
 import { azureOf, same, scaleSetName } from './names.ts';
-import { Observer, type View } from './observer.ts';
+import { Observer, SET_KEPT_MS, type View } from './observer.ts';
 import { desiredScaleSet } from './request.ts';
 import { ScaleSetApi, type Accepted } from './scale-set-api.ts';
 import { holderOf, withoutMarks } from './tags.ts';
@@ -38,6 +38,7 @@ export class AzureDriver implements Driver {
   readonly #api: ScaleSetApi;
   readonly #writes: Writes;
   readonly #observer: Observer;
+  #intervalMs = 0;
   #leave?: () => void;
 
   constructor(target: Target, shared: Shared, leave: () => void) {
@@ -57,7 +58,10 @@ export class AzureDriver implements Driver {
   }
 
   pollIntervalMs(wantedMs: number): number {
-    return this.#shared.account.reads.pollIntervalMs(this, this.#api.pages + Math.min(1, wantedMs / 30_000), wantedMs);
+    // The longer the interval, the greater the share of polls that also read the scale set.
+    const calls = this.#api.pages + Math.min(1, Math.max(wantedMs, this.#intervalMs) / SET_KEPT_MS);
+    this.#intervalMs = this.#shared.account.reads.pollIntervalMs(this, calls, wantedMs);
+    return this.#intervalMs;
   }
 
   resolveImage(target: Target, pinned: string | undefined): Promise<ResolvedImage> {

@@ -24,7 +24,7 @@ export interface View {
   readonly surplusSince?: number;
 }
 
-const SET_KEPT_MS = 30_000;
+export const SET_KEPT_MS = 30_000;
 const LAG_RECHECK_MS = 5000;
 const FRESH_MS = 1000;
 /** With fewer GETs left than this, one is spent only when the answer is needed. */

@@ -1,5 +1,10 @@
+import { readFileSync } from 'node:fs';
+import { parse } from 'yaml';
 import { createAzure } from '../../../src/clouds/azure/index.ts';
 import type { CloudContext } from '../../../src/clouds/driver.ts';
+import { createSimulatedAzure } from '../../../src/sandbox/simulated/azure/index.ts';
+import { CloudHarness, type HarnessOptions } from '../../support/cloud-harness.ts';
+import { DrivenPool, type PoolOptions } from '../../support/driven-pool.ts';
 
 export const SUBSCRIPTION = '00000000-0000-0000-0000-000000000000';
 export const PROVIDERS = `/subscriptions/${SUBSCRIPTION}/resourceGroups/demo/providers`;
@@ -20,3 +25,67 @@ export const SPEC = {
 };
 
 export const create = (context: CloudContext) => createAzure(context, SETTINGS);
+
+export const SET = `${PROVIDERS}/Microsoft.Compute/virtualMachineScaleSets/workers`;
+export const BOTH_WAYS: [string, HarnessOptions][] = [
+  ['as believed', {}],
+  ['with every quirk flipped', { quirks: 'flipped' }],
+];
+
+const read = (path: string) => readFileSync(new URL(path, import.meta.url), 'utf8');
+export const example = (name: string) => parse(read(`../../../examples/${name}.yaml`)).spec;
+/** What Terraform's azurerm provider sent for these pools. */
+export const recorded = (name: 'talos' | 'flatcar') => JSON.parse(read(`fixtures/${name}-requests.json`));
+export const withAzure = (fields: object) => ({ ...SPEC, azure: { ...SPEC.azure, ...fields } });
+export const idsOf = (machines: readonly { id: string }[]) => machines.map(({ id }) => id).sort();
+
+export function world(spec: object = SPEC, options: HarnessOptions = {}) {
+  const harness = new CloudHarness(createSimulatedAzure, options);
+  const { simulated, clock } = harness;
+  const cloud = create(harness.context);
+  const newPool = (more: Partial<PoolOptions> = {}) => new DrivenPool(harness, cloud, { spec, ...more });
+  const pool = newPool();
+
+  /** A call by someone else, such as Terraform or cluster-autoscaler. */
+  function arm(method: string, path: string, body?: unknown, headers = {}) {
+    const { tenantID, clientID, clientSecret } = simulated.credentials;
+    const form = `grant_type=client_credentials&client_id=${clientID}&client_secret=${clientSecret}`;
+    const login = new URL(`/${tenantID}/oauth2/v2.0/token`, SETTINGS.endpoint);
+    const token = Object(simulated.handle({ method: 'POST', url: login, headers: {}, body: form }).body).access_token;
+    const url = new URL(path, SETTINGS.endpoint);
+    url.searchParams.set('api-version', '2024-11-01');
+    const authorized = { ...headers, authorization: `Bearer ${token}` };
+    const reply = simulated.handle({ method, url, headers: authorized, body: JSON.stringify(body) ?? '' });
+    return { ...reply, body: JSON.parse(JSON.stringify(reply.body ?? null)) };
+  }
+
+  /** Rewrites the replies to matching requests. */
+  function tamper(pattern: RegExp, change: (reply: any) => any) {
+    const handle = simulated.handle.bind(simulated);
+    simulated.handle = (request) => {
+      const reply = handle(request);
+      return pattern.test(`${request.method} ${request.url.pathname}`) ? change(structuredClone(reply)) : reply;
+    };
+    return () => void (simulated.handle = handle);
+  }
+
+  const restart = () => pool.restart(create(harness.context));
+  return {
+    harness,
+    simulated,
+    clock,
+    cloud,
+    pool,
+    newPool,
+    arm,
+    tamper,
+    restart,
+    machines: () => simulated.machines(),
+  };
+}
+
+export async function running(size: number, spec: object = SPEC, options: HarnessOptions = {}) {
+  const made = world(spec, options);
+  await made.pool.settle(size);
+  return { ...made, ids: idsOf(made.machines()) };
+}

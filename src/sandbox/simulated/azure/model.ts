@@ -34,15 +34,25 @@ const profile = z.looseObject({
     requireGuestProvisionSignal: z.boolean().default(true),
   }),
   storageProfile: z.looseObject({
-    imageReference: z.looseObject({ id: text, publisher: text, offer: text, sku: text, version: text }),
-    osDisk: z.looseObject({
-      osType: z.string().default('Linux'),
-      createOption: z.string(),
-      caching: z.enum(['None', 'ReadOnly', 'ReadWrite']).default('None'),
-      diskSizeGB: z.int().max(4095).default(30),
-      diffDiskSettings: z.looseObject({}).optional(),
-      managedDisk: z.looseObject({ storageAccountType: z.string().default('Premium_LRS') }).prefault({}),
+    imageReference: z.looseObject({
+      id: text,
+      sharedGalleryImageId: text,
+      communityGalleryImageId: text,
+      publisher: text,
+      offer: text,
+      sku: text,
+      version: text,
     }),
+    osDisk: z
+      .looseObject({
+        osType: z.string().default('Linux'),
+        createOption: z.string().default('FromImage'),
+        caching: z.enum(['None', 'ReadOnly', 'ReadWrite']).default('None'),
+        diskSizeGB: z.int().max(4095).default(30),
+        diffDiskSettings: z.looseObject({}).optional(),
+        managedDisk: z.looseObject({ storageAccountType: z.string().default('Premium_LRS') }).prefault({}),
+      })
+      .prefault({}),
   }),
   networkProfile: z.looseObject({ networkInterfaceConfigurations: z.array(networkInterface).min(1) }),
   scheduledEventsProfile: z

@@ -106,7 +106,8 @@ export function operationView({ name, status, error, startedAt, endedAt }: Opera
 
 export function machineView(set: ScaleSet, vm: Vm): SimulatedMachine {
   const { osProfile, storageProfile } = vm.model.properties.virtualMachineProfile;
-  const { id, publisher, offer, sku, version } = storageProfile.imageReference;
+  const { id, sharedGalleryImageId, communityGalleryImageId, publisher, offer, sku, version } =
+    storageProfile.imageReference;
   const setID = set.id.replace(/(?<=\/resourceGroups\/)[^/]+/, (group) => group.toLowerCase());
   return {
     cloud: 'azure',
@@ -121,6 +122,6 @@ export function machineView(set: ScaleSet, vm: Vm): SimulatedMachine {
     userData: osProfile.customData ?? '',
     providerID: `azure://${setID}/virtualMachines/${vm.instanceId}`,
     zone: vm.zone ?? null,
-    image: id ?? [publisher, offer, sku, version].join(':'),
+    image: id ?? sharedGalleryImageId ?? communityGalleryImageId ?? [publisher, offer, sku, version].join(':'),
   };
 }
