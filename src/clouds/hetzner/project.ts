@@ -48,12 +48,11 @@ export class Project {
     return (await this.client.call({ ...call, priority: 'write' })).servers[0];
   }
 
+  /** The pools share one list, so the project counts as one poller, at the pace of the quickest. */
   pollIntervalMs(user: object, wantedMs: number): number {
     this.users.set(user, wantedMs);
     const shortest = Math.min(...this.users.values());
-    // Pools that poll out of step share a list only while it is young, which can take two lists an interval.
-    const calls = this.#pages * Math.min(2, this.users.size);
-    return Math.round((wantedMs / shortest) * this.client.budget.pollIntervalMs(this, calls, shortest));
+    return Math.round((wantedMs / shortest) * this.client.budget.pollIntervalMs(this, this.#pages, shortest));
   }
 
   async #readPages(at: number): Promise<Listing> {

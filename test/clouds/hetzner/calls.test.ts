@@ -50,10 +50,15 @@ describe("a project's budget", () => {
   });
 
   it('stretches polls with the pages, to a quarter of the refill', async () => {
-    const { all } = await fleet(2, 110);
-    const interval = all.map(({ driver }) => driver.pollIntervalMs(30_000)).at(-1)!;
-    expect((2 * 5) / (interval / 1000)).toBeLessThanOrEqual(0.25);
-    expect(interval).toBeLessThan(60_000);
+    const { pool, api } = setUp();
+    await pool.observe();
+    expect(pool.driver.pollIntervalMs(30_000)).toBe(30_000);
+    for (let index = 0; index < 500; index++)
+      api('POST', '/servers', { name: `s${index}`, server_type: 'cx23', image: '5001' });
+    await pool.observe();
+    const perSecond = 10 / (pool.driver.pollIntervalMs(30_000) / 1000);
+    expect(perSecond).toBeGreaterThan(0.2);
+    expect(perSecond).toBeLessThanOrEqual(0.25);
   });
 
   it('pays once, and not at every poll, for a server that is stopped or gone', async () => {
