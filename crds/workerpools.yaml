@@ -139,8 +139,11 @@ spec:
                   message: Azure ignores letter case in tag names, so this one is given twice; remove one
                   messageExpression: "self.tags.map(k, !(self.tags.exists_one(other, other.lowerAscii() == k.lowerAscii())), '\"' + k + \"\\\": Azure ignores letter case in tag names, so this one is given twice; remove one\")[0]"
                   fieldPath: .tags
-                - rule: "!has(self.azure) || !has(self.tags) || size(self.tags) <= 40"
-                  message: at most 40 tags on Azure, which leaves room for the controller's own
+                - rule: "!has(self.azure) || !has(self.tags) || size(self.tags) <= 44"
+                  message: at most 44 tags on Azure, which leaves room for the controller's own
+                  fieldPath: .tags
+                - rule: "!has(self.azure) || !has(self.clusterAutoscaler) || (has(self.tags) ? size(self.tags) : 0) + (has(self.node.labels) ? size(self.node.labels) : 0) + (has(self.node.taints) ? size(self.node.taints) : 0) <= 38"
+                  message: with clusterAutoscaler on Azure, at most 38 tags, node labels and taints together
                   fieldPath: .tags
                 - rule: "!(has(self.gcp)) || !has(self.tags) || self.tags.all(k, k.matches(r'^[a-z][-a-z0-9_]{0,62}$') && self.tags[k].matches(r'^[-a-z0-9_]{0,63}$'))"
                   message: a GCP label's key and value are at most 63 lower-case letters, digits, "-" and "_"; the key begins with a letter

@@ -8,8 +8,10 @@ const GCP = 'has(self.gcp)';
 const HETZNER = 'has(self.hetzner)';
 const AUTOSCALED = 'has(self.clusterAutoscaler)';
 
-/** Azure allows 50; the rest are left for the controller's marks and cluster-autoscaler's tags. */
-export const MAX_AZURE_TAGS = 40;
+// Azure allows 50 tags. The controller's marks take six, and cluster-autoscaler's six and one per label and taint.
+const MAX_AZURE_TAGS = 44;
+const MAX_AZURE_TAGS_AND_HINTS = 38;
+const sizeOf = (field: string): string => `(has(self.${field}) ? size(self.${field}) : 0)`;
 
 const tagRules = [
   eachKey(
@@ -33,6 +35,12 @@ const tagRules = [
     'tags',
     `!${AZURE} || !has(self.tags) || size(self.tags) <= ${MAX_AZURE_TAGS}`,
     `at most ${MAX_AZURE_TAGS} tags on Azure, which leaves room for the controller's own`,
+  ),
+  on(
+    'tags',
+    `!${AZURE} || !${AUTOSCALED} || ` +
+      `${['tags', 'node.labels', 'node.taints'].map(sizeOf).join(' + ')} <= ${MAX_AZURE_TAGS_AND_HINTS}`,
+    `with clusterAutoscaler on Azure, at most ${MAX_AZURE_TAGS_AND_HINTS} tags, node labels and taints together`,
   ),
   eachKey(
     'tags',

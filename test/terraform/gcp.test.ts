@@ -1,0 +1,97 @@
+import { describe, expect, it } from 'vitest';
+import { imported, shown } from './states.ts';
+
+const [REGULAR, SPOT] = ['malta-worker-europe-north1-a-mig', 'malta-worker-as-europe-north1-a-mig'];
+const withTemplate = (edit) => shown('talos-gcp', ([, , template]) => edit(template.values));
+
+describe('importing managed instance groups', () => {
+  it('describes a group with its template, and keeps user-data out of the pool', () => {
+    const { specs, secrets, forgotten, report } = imported(shown('talos-gcp'));
+    expect(specs[SPOT]).toMatchObject({
+      machineType: 'n2d-standard-2',
+      spot: true,
+      tags: { label: 'malta-worker' },
+      clusterAutoscaler: { min: 0, max: 1000 },
+      node: { labels: { 'cloud.google.com/gke-boot-disk': 'pd-balanced', 'project.io/node-pool': 'worker' } },
+    });
+    expect(specs[SPOT].gcp).toEqual({
+      project: 'demo-project',
+      zone: 'europe-north1-a',
+      group: SPOT,
+      baseInstanceName: 'worker-europe-north1-a',
+      image: 'projects/demo-project/global/images/talos-amd64-v1-12-6',
+      disk: { sizeGB: 50, type: 'pd-balanced' },
+      network: {
+        subnetwork: 'projects/demo-project/regions/europe-north1/subnetworks/zone-a',
+        ipv6: true,
+        canIPForward: true,
+        tags: ['develop', 'malta-common', 'malta-worker'],
+      },
+      healthCheck: {
+        url: 'projects/demo-project/regions/europe-north1/healthChecks/malta-instance',
+        initialDelay: '300s',
+      },
+      shielded: { secureBoot: false, vtpm: true, integrityMonitoring: true },
+      metadata: {
+        'cluster-location': 'europe-north1',
+        'cluster-name': 'malta',
+        'kube-env': expect.stringContaining('kube_reserved=cpu=50m'),
+        'kube-labels': expect.any(String),
+      },
+    });
+    expect(specs[REGULAR].spot).toBeUndefined();
+    expect(secrets[`${SPOT}-bootstrap`]).toMatch(/^version: v1alpha1\n/);
+    expect(forgotten).toHaveLength(4);
+    expect(report).not.toMatch(/not in the spec|in clear/);
+  });
+
+  it('keeps the count of a group without hints for the autoscaler', () => {
+    const spec = imported(withTemplate(({ metadata }) => delete metadata['kube-env'])).specs[REGULAR];
+    expect([spec.replicas, spec.clusterAutoscaler]).toEqual([2, undefined]);
+  });
+
+  it('reads taints from kube-env', () => {
+    const kubeEnv = 'AUTOSCALER_ENV_VARS: os=linux;node_taints=a=b:NoSchedule,c:NoExecute';
+    expect(imported(withTemplate(({ metadata }) => (metadata['kube-env'] = kubeEnv))).specs[REGULAR].node).toEqual({
+      taints: [
+        { key: 'a', value: 'b', effect: 'NoSchedule' },
+        { key: 'c', effect: 'NoExecute' },
+      ],
+    });
+  });
+
+  it('finds a template by its unique self link', () => {
+    const state = shown('talos-gcp', ([group, , template]) => {
+      group.values.version[0].instance_template = template.values.self_link_unique;
+    });
+    expect(imported(state).specs[REGULAR].machineType).toBe('e2-standard-2');
+  });
+
+  it('warns of metadata that may hold secrets', () => {
+    const { specs, report } = imported(withTemplate((values) => (values.metadata_startup_script = 'join --token x')));
+    expect(specs[REGULAR].gcp.metadata['startup-script']).toBe('join --token x');
+    expect(report).toContain('gcp.metadata holds startup-script in clear');
+  });
+
+  it.each([
+    ['PROACTIVE', (group) => (group.values.update_policy[0].type = 'PROACTIVE')],
+    ['regional', (group) => (group.type = 'google_compute_region_instance_group_manager')],
+    ['2 versions', (group) => group.values.version.push(group.values.version[0])],
+    ['is not in this state', (group) => (group.values.version[0].instance_template = 'elsewhere')],
+  ])('leaves a group and its template in Terraform with the reason "%s"', (reason, edit) => {
+    const { forgotten, report } = imported(shown('talos-gcp', ([group]) => edit(group)));
+    expect(forgotten).toEqual([
+      'google_compute_instance_group_manager.worker_spot',
+      'google_compute_instance_template.worker_spot',
+    ]);
+    expect(report.split('Not imported:')[1]).toContain(reason);
+  });
+
+  it('does not forget a template that a group left in Terraform shares', () => {
+    const state = shown('talos-gcp', ([regular, spot]) => {
+      Object.assign(regular, { depends_on: spot.depends_on });
+      Object.assign(regular.values, { version: spot.values.version, update_policy: [{ type: 'PROACTIVE' }] });
+    });
+    expect(imported(state).forgotten).toEqual(['google_compute_instance_group_manager.worker_spot']);
+  });
+});
