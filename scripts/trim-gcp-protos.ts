@@ -1,4 +1,5 @@
 import { readFile } from 'node:fs/promises';
+import { createRequire } from 'node:module';
 import type { Plugin } from 'esbuild';
 import { z } from 'zod';
 
@@ -68,9 +69,15 @@ function reachable(all: Record<string, unknown>): object {
 }
 
 /** Cuts the SDK's protos.json to the methods in use and the messages that they reach. */
-export function trimProtos(json: string): string {
+function trim(protos: unknown): object {
   const onlyV1 = ({ v1 }: Record<string, unknown>): object => ({ v1: edit(v1, [], reachable) });
-  return JSON.stringify(edit(JSON.parse(json), ['google', 'cloud', 'compute'], onlyV1));
+  return edit(protos, ['google', 'cloud', 'compute'], onlyV1);
+}
+
+/** The same cut for a process that runs from src/. Call it before the driver's first request. */
+export function trimLoadedGcpProtos(): void {
+  const protos: unknown = createRequire(import.meta.url)('@google-cloud/compute/build/protos/protos.json');
+  if (protos) Object.assign(protos, trim(protos));
 }
 
 /** The whole file describes every Compute service in two API versions, and costs over 100 MB once loaded. */
@@ -81,7 +88,7 @@ export function trimGcpProtos(): Plugin {
       build.onLoad(
         { filter: /@google-cloud[\\/]compute[\\/]build[\\/]protos[\\/]protos\.json$/ },
         async ({ path }) => ({
-          contents: trimProtos(await readFile(path, 'utf8')),
+          contents: JSON.stringify(trim(JSON.parse(await readFile(path, 'utf8')))),
           loader: 'json',
         }),
       );

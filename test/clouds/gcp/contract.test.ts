@@ -1,8 +1,11 @@
 import { generateKeyPairSync } from 'node:crypto';
+import { trimLoadedGcpProtos } from '../../../scripts/trim-gcp-protos.ts';
 import { createGcp } from '../../../src/clouds/gcp/index.ts';
 import { createSimulatedGcp } from '../../../src/sandbox/simulated/gcp/index.ts';
 import { driverContract } from '../contract.ts';
 import { ENDPOINT, SPEC } from './world.ts';
+
+trimLoadedGcpProtos();
 
 driverContract({
   simulate: createSimulatedGcp,

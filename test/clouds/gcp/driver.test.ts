@@ -1,0 +1,302 @@
+import { describe, expect, it } from 'vitest';
+import { trimLoadedGcpProtos } from '../../../scripts/trim-gcp-protos.ts';
+import { noReply } from '../../support/cloud-harness.ts';
+import { BOOTSTRAP } from '../../support/driven-pool.ts';
+import { GCP, GROUPS, type Json, PROJECT, running, setUp, TEMPLATES } from './world.ts';
+
+trimLoadedGcpProtos();
+
+const MEMBERS = /listManagedInstances$/;
+
+describe('a GCP pool', () => {
+  it('grows from nothing to 100 in three writes, and is then polled with two calls', async () => {
+    const { harness, pool, ids } = await running(100);
+    expect(ids()).toHaveLength(100);
+    expect(harness.writes).toHaveLength(3);
+    const calls = harness.calls.length;
+    await pool.observe(true);
+    expect(harness.calls).toHaveLength(calls + 2);
+  });
+
+  it('reads every page of a large group, and stops at its limit', async () => {
+    const { pool, change, group } = await running(0);
+    await change('PATCH', `${GROUPS}/workers`, { listManagedInstancesResults: 'PAGINATED' });
+    await pool.read();
+    expect(await pool.add(1001)).toEqual({ added: 1000 });
+    expect((await pool.read()).machines).toHaveLength(1000);
+    expect(await pool.add(1)).toEqual({ added: 0 });
+    expect(group().targetSize).toBe(1000);
+  });
+
+  it('leaves a preempted VM to the group, and sees a new machine of the same name with new bootstrap data', async () => {
+    const { harness, pool, simulated, clock } = await running(1, { spot: true });
+    const [old] = pool.last!.machines;
+    pool.userData = () => Buffer.from('rotated');
+    await pool.settle(1);
+    simulated.evict(old!.id);
+    const phases = new Set<string>();
+    for (let look = 0; look < 40; look++, await clock.advance(100)) {
+      await pool.pass(1);
+      const [{ state, healing, provisional }] = pool.last!.machines as Json;
+      phases.add([state, healing && 'healing', provisional && 'provisional'].filter(Boolean).join(' '));
+    }
+    expect([...phases]).toEqual(['stopped healing', 'creating healing provisional', 'creating healing', 'running']);
+    expect(simulated.machines()).toMatchObject([{ name: old!.name, userData: btoa('rotated') }]);
+    expect(pool.last!.machines[0]!.id).not.toBe(old!.id);
+    expect(harness.writes.filter(({ url }) => url.pathname.endsWith('resize'))).toHaveLength(1);
+  });
+
+  it('shrinks while the group retries for capacity', async () => {
+    const { harness, pool, clock, group, ids } = await running(1);
+    const before = ids();
+    harness.setFaults({ kind: 'stockout' });
+    await pool.add(2);
+    await clock.advance(5000);
+    const failed = (await pool.read()).machines.slice(1);
+    const expected = { state: 'failed', healing: true, provisional: true, failure: { kind: 'noCapacity' } };
+    expect(failed).toMatchObject([expected, expected]);
+    await pool.settle(
+      1,
+      failed.map(({ id }) => id),
+    );
+    expect([group().targetSize, ids()]).toEqual([1, before]);
+  });
+
+  it('refills while a deletion is still under way, but sends one write at a time', async () => {
+    const { pool, simulated } = await running(2, {}, { bootMs: 60_000 });
+    await pool.driver.remove(pool.target, pool.last!.machines.slice(0, 1));
+    expect(await pool.add(1)).toEqual({ added: 0 });
+    expect((await pool.observe()).machines[0]!.state).toBe('deleting');
+    await pool.read();
+    expect(await pool.add(1)).toEqual({ added: 1 });
+    expect(simulated.machines()[0]!.state).toBe('deleting');
+    await pool.settle(2);
+    expect(simulated.machines()).toHaveLength(2);
+  });
+
+  it('waits for an operation that an earlier process started', async () => {
+    const { pool, newCloud } = await running(2, {}, { bootMs: 60_000 });
+    await pool.driver.remove(pool.target, pool.last!.machines.slice(0, 1));
+    pool.restart(newCloud());
+    expect((await pool.observe()).unsettled).toContain('operation-');
+    expect((await pool.read()).machines[0]!.state).toBe('deleting');
+  });
+
+  it('gives up waiting for a write that never arrived', async () => {
+    const { harness, pool, clock } = await running(1);
+    harness.beforeRequest = () => {
+      throw noReply();
+    };
+    await expect(pool.add(1)).rejects.toMatchObject({ kind: 'transient' });
+    harness.beforeRequest = undefined;
+    expect((await pool.observe()).unsettled).toBeDefined();
+    await clock.advance(30_000);
+    expect((await pool.observe()).unsettled).toBeUndefined();
+  });
+
+  it("never undoes the autoscaler's growth since its last read", async () => {
+    const { pool, change, clock, group } = await running(1, { clusterAutoscaler: { min: 0, max: 9 } });
+    await change('POST', `${GROUPS}/workers/resize?size=5`);
+    await pool.add(1);
+    await clock.advance(5000);
+    expect(group().targetSize).toBe(6);
+  });
+
+  it('resizes where the group refuses named instances', async () => {
+    const quirks = { 'gcp.namedInstancesNeedRecreate': true };
+    expect((await running(2, { clusterAutoscaler: { min: 0, max: 9 } }, { quirks })).ids()).toHaveLength(2);
+  });
+
+  it('sets, changes and clears auto-healing in place', async () => {
+    const { pool, group, templates } = await running(1);
+    const before = templates();
+    for (const seconds of [300, 0]) {
+      pool.edit({
+        gcp: { ...GCP, healthCheck: { url: `${PROJECT}/global/healthChecks/api`, initialDelay: `${seconds}s` } },
+      });
+      await pool.settle(1);
+      expect(group().autoHealingPolicies).toMatchObject([{ initialDelaySec: seconds }]);
+    }
+    pool.edit({ gcp: GCP });
+    await pool.settle(1);
+    expect([group().autoHealingPolicies, templates()]).toEqual([undefined, before]);
+  });
+});
+
+describe('reading a GCP group', () => {
+  it('writes no size while the group claims fewer members than it lists', async () => {
+    const { pool, rewrite } = await running(3);
+    rewrite(/workers$/, (group) => (group.targetSize = 0));
+    expect((await pool.observe()).unsettled).toContain('size 0');
+    await expect(pool.add(1)).rejects.toMatchObject({ kind: 'conflict' });
+  });
+
+  it('writes no size after a failed read', async () => {
+    const { harness, pool } = await running(1);
+    harness.setFaults({ kind: 'outage' });
+    await expect(pool.observe()).rejects.toMatchObject({ kind: 'transient' });
+    harness.setFaults();
+    await expect(pool.add(1)).rejects.toMatchObject({ kind: 'conflict' });
+  });
+
+  it('distrusts a list of the right length that lacks a VM which exists', async () => {
+    const { pool, rewrite, ids, newCloud } = await running(2);
+    rewrite(MEMBERS, (list) => (list.managedInstances[0].id = '1'));
+    pool.restart(newCloud());
+    const seen = await pool.driver.observe(pool.target, { notBefore: 0, routine: false, expected: ids() });
+    expect(seen.unsettled).toContain('exists');
+  });
+
+  it('does not believe a list in which a deleted VM is back', async () => {
+    const { pool, rewrite, call, ids } = await running(1);
+    const old = call('POST', `${GROUPS}/workers/listManagedInstances`).body;
+    await pool.settle(1, ids());
+    const current = ids();
+    rewrite(MEMBERS, (list) => Object.assign(list, old));
+    const seen = await pool.observe();
+    expect(seen.unsettled).toContain('behind');
+    expect(seen.machines.map(({ id }) => id)).toContain(current[0]);
+  });
+
+  it("takes no 404 but Compute's own as proof of absence", async () => {
+    const { pool, simulated } = await running(1);
+    simulated.handle = () => ({ status: 404, body: '<html>Not Found</html>' });
+    await expect(pool.observe()).rejects.toMatchObject({ kind: 'transient' });
+  });
+
+  it("keeps a VM's model until the update that is meant for it has happened", async () => {
+    const { pool, rewrite, group } = await running(1);
+    pool.edit({ machineType: 'n2-standard-2' }, 'v1-second');
+    await pool.settle(1);
+    const version = { instanceTemplate: group().instanceTemplate };
+    rewrite(MEMBERS, (list) => Object.assign(list.managedInstances[0], { currentAction: 'RECREATING', version }));
+    expect((await pool.read()).machines).toMatchObject([{ model: 'v1-first', state: 'running', healing: true }]);
+  });
+
+  it('counts a VM that fails its health check as healing', async () => {
+    const { pool, rewrite } = await running(2);
+    rewrite(MEMBERS, (list) => (list.managedInstances[0].instanceHealth = [{ detailedHealthState: 'UNHEALTHY' }]));
+    expect((await pool.read()).machines.map(({ healing }) => healing)).toEqual([true, false]);
+  });
+});
+
+describe('GCP templates', () => {
+  it('are collected once no member names them', async () => {
+    const { pool, templates, ids } = await running(1);
+    const [first] = templates();
+    pool.edit({ machineType: 'n2-standard-2' }, 'v1-second');
+    await pool.settle(1);
+    expect(templates()).toHaveLength(2);
+    await pool.settle(1, ids());
+    expect(templates()).toHaveLength(1);
+    expect(templates()).not.toContain(first);
+  });
+
+  it('are collected when an edit is reverted before the group got them', async () => {
+    const { pool, templates, clock } = await running(1);
+    const before = templates();
+    pool.edit({ machineType: 'n2-standard-2' }, 'v1-second');
+    await pool.pass(1);
+    expect(templates()).toHaveLength(2);
+    pool.edit({ machineType: 'e2-standard-2' }, 'v1-first');
+    await pool.settle(1);
+    await pool.settle(1);
+    await clock.advance(5000);
+    expect(templates()).toEqual(before);
+  });
+
+  it('are not left by a refused group, which is asked for ever less often', async () => {
+    const subnetwork = `${PROJECT}/regions/us-east1/subnetworks/far`;
+    const { harness, pool, simulated, clock } = setUp({ gcp: { ...GCP, network: { subnetwork } } });
+    await pool.repeat(() => pool.pass(1), 5000);
+    expect(pool.failures.at(-1)).toMatchObject({ kind: 'invalid', message: expect.stringContaining('same region') });
+    expect(simulated.resources()).toEqual([]);
+    for (let second = 0; second < 600; second++, await clock.advance(1000)) await pool.pass(1).catch(() => {});
+    expect(harness.writes.length).toBeLessThanOrEqual(3 * 7);
+  });
+
+  it('are not left by a group whose operation fails', async () => {
+    const { harness, pool, simulated } = setUp({ spot: true });
+    harness.beforeRequest = (request) => Object.assign(request, { body: request.body.replace('"STOP"', '"DELETE"') });
+    await pool.repeat(() => pool.pass(1), 5000);
+    expect(pool.failures[0]).toMatchObject({
+      kind: 'invalid',
+      message: expect.stringContaining('UNSUPPORTED_OPERATION'),
+    });
+    expect(simulated.resources()).toEqual([]);
+  });
+
+  it('are not left by a pool that is deleted half-way, after a restart', async () => {
+    const { pool, simulated, newCloud } = setUp();
+    await pool.pass(1);
+    pool.restart(newCloud());
+    expect(await pool.read()).toMatchObject({ ownership: 'absent', leftovers: true });
+    await pool.destroy();
+    expect(simulated.resources()).toEqual([]);
+  });
+
+  it.each([true, false])(
+    'that another group holds are tried only now and then (refused at once: %s)',
+    async (atOnce) => {
+      const { harness, pool, change, template, clock } = await running(
+        0,
+        {},
+        { quirks: { 'gcp.inUseRefusedAtOnce': atOnce } },
+      );
+      await change('POST', GROUPS, {
+        name: 'other',
+        baseInstanceName: 'other',
+        targetSize: 0,
+        instanceTemplate: `${TEMPLATES}/${template().name}`,
+      });
+      pool.edit({ machineType: 'n2-standard-2' }, 'v1-second');
+      await pool.repeat(async () => (await pool.pass(0)) && false, 60_000);
+      await clock.advance(5000);
+      expect(harness.writes.filter(({ method }) => method === 'DELETE')).toHaveLength(1);
+    },
+  );
+
+  it('are refused without quoting the bootstrap data', async () => {
+    const { pool, simulated } = setUp();
+    await pool.read();
+    const blueprint = await pool.blueprint();
+    const message = `Cannot take ${JSON.stringify(BOOTSTRAP)} here.`;
+    simulated.handle = () => ({ status: 400, body: { error: { message } } });
+    const error = await pool.driver.applyModel(blueprint).catch((thrown) => thrown);
+    expect(error.message).toMatch(/^Cannot take .* here\.$/);
+    expect(error.message).not.toMatch(/secret|token|cloud-config/);
+  });
+});
+
+describe('GCP images', () => {
+  const arm = {
+    machineType: 't2a-standard-2',
+    gcp: { ...GCP, arm64Image: `${PROJECT}/global/images/family/talos-arm64` },
+  };
+
+  it('stay pinned when their family moves on', async () => {
+    const { pool, simulated } = setUp();
+    const { image } = await pool.driver.resolveImage(pool.target, undefined);
+    simulated.publishImage('talos-amd64');
+    expect((await pool.driver.resolveImage(pool.target, image)).image).toBe(`${PROJECT}/global/images/talos-amd64-v1`);
+    expect((await pool.driver.resolveImage(pool.target, undefined)).image).toBe(
+      `${PROJECT}/global/images/talos-amd64-v2`,
+    );
+  });
+
+  it.each([true, false])('follow the type to Arm (architecture stated: %s)', async (stated) => {
+    const { pool } = setUp(arm, { quirks: { 'gcp.machineTypesStateArchitecture': stated } });
+    expect(await pool.driver.resolveImage(pool.target, `${PROJECT}/global/images/talos-amd64-v1`)).toEqual({
+      image: `${PROJECT}/global/images/talos-arm64-v1`,
+      architecture: 'arm64',
+    });
+  });
+
+  it('of the wrong architecture are refused, with the remedy', async () => {
+    const { pool } = setUp({ machineType: arm.machineType });
+    await expect(pool.blueprint()).rejects.toMatchObject({
+      kind: 'invalid',
+      message: expect.stringContaining('arm64Image'),
+    });
+  });
+});
