@@ -78,7 +78,12 @@ export function claimOf(target: Target, servers: readonly Server[], had: Readonl
   const isObstacle = (server: Server): boolean => (had ? had.has(server.id) : hasPrefix(server));
   const holder = twin ?? foreign.find((server) => isListed(server) || isObstacle(server));
   if (holder) return { ownership: 'foreign', holder: markOf(holder), members: [], rivals: [] };
-  if (target.spec.adopt || !unmarked.some(isObstacle)) return { ownership: 'absent', members: [], rivals: [] };
+  const stray = unmarked.find(isObstacle);
+  if (!stray) return { ownership: 'absent', members: [], rivals: [] };
+  if (target.spec.adopt) {
+    const unmanageable = `None of hetzner.serverIDs exists, and server ${stray.name} (${stray.id}) is in the pool's way. List it there, or rename it.`;
+    return { ownership: 'unmarked', members: [], rivals: [], unmanageable };
+  }
   return {
     ownership: 'unmarked',
     members: unmarked.filter((server) => hasPrefix(server) || isObstacle(server)),

@@ -143,6 +143,15 @@ describe('adoption', () => {
     expect(harness.writes).toEqual([]);
   });
 
+  it('makes no second set of servers when every id is mistyped', async () => {
+    const { harness, newPool, handMade } = setUp();
+    await handMade('worker-1');
+    const pool = newPool(adopting([404]));
+    await pool.pass(1);
+    expect(pool.last).toMatchObject({ machines: [], unmanageable: expect.stringContaining('hetzner.serverIDs') });
+    expect(harness.writes).toEqual([]);
+  });
+
   it('shows how the servers differ from the spec', async () => {
     const { newPool, handMade } = setUp();
     const wired = { networks: [1001], firewalls: [{ firewall: 2001 }], placement_group: 4001, labels: { a: 'b' } };
