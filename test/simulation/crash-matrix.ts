@@ -1,0 +1,171 @@
+import type { CloudName } from '../../src/api/spec.ts';
+import type { Call, Mishap } from '../world/network.ts';
+import { attachAutoscaler, makeUnmarked } from '../world/unmarked.ts';
+import { MACHINE_TYPES, MINUTE, poolSpec, SECOND, World } from '../world/world.ts';
+import { remainsOf, unmet } from './outcome.ts';
+import { Referee } from './referee.ts';
+
+interface Stage {
+  readonly world: World;
+  readonly cloud: CloudName;
+  /** Until the test holds, by default that every pool has reached its spec. */
+  readonly wait: (test?: () => unknown) => Promise<void>;
+}
+
+interface Scenario {
+  /** Runs undisturbed. */
+  readonly before?: (stage: Stage) => Promise<unknown>;
+  readonly during: (stage: Stage) => Promise<unknown>;
+}
+
+const OTHER = { azure: 'gcp', gcp: 'hetzner', hetzner: 'azure' } as const;
+
+/** Fixed addresses make a Hetzner server take the most steps. */
+const spec = (cloud: CloudName, ...overrides: object[]) =>
+  poolSpec(
+    cloud,
+    cloud === 'hetzner' ? { hetzner: { network: { addresses: ['172.16.0.80-172.16.0.89'] } } } : { spot: true },
+    ...overrides,
+  );
+
+function running(overrides: object) {
+  return async ({ world, cloud, wait }: Stage) => {
+    world.apply('web', spec(cloud, overrides));
+    await wait();
+    world.management.workloads.deploy('shop', { replicas: 1, stopMs: SECOND });
+    await wait(() => world.management.workloads.readyPods('shop') === 1);
+  };
+}
+
+async function changeType({ world, cloud, wait }: Stage) {
+  world.edit('web', { machineType: MACHINE_TYPES[cloud][1] });
+  await wait();
+}
+
+export const SCENARIOS = {
+  create: {
+    async during({ world, cloud, wait }) {
+      world.apply('web', spec(cloud, { replicas: 2 }));
+      await wait();
+    },
+  },
+  scale: {
+    before: running({ replicas: 1 }),
+    async during({ world, wait }) {
+      for (const replicas of [2, 1]) {
+        world.edit('web', { replicas });
+        await wait();
+      }
+    },
+  },
+  rollout: { before: running({ replicas: 2 }), during: changeType },
+  fallback: {
+    async before({ world, cloud, wait }) {
+      world.apply('web', spec(cloud, { replicas: 1, fallback: { pool: 'spare', after: '10s', returnAfter: '10s' } }));
+      world.apply('spare', poolSpec(OTHER[cloud], { replicas: 0 }));
+      await wait();
+    },
+    async during({ world, cloud, wait }) {
+      world.setFaults({ cloud, kind: 'stockout' });
+      world.evict(world.machines('web')[0]!);
+      await wait(() => world.serving('spare').length === 1 && world.condition('web')?.reason === 'Borrowing');
+      world.setFaults();
+      await wait();
+    },
+  },
+  adoption: {
+    async before({ world, cloud, wait }) {
+      const adoption = await makeUnmarked(world, cloud, 'web', 2);
+      if (cloud === 'azure') attachAutoscaler(world, cloud, 'web', 2);
+      // A count below the live one, as from stale Terraform state, which must delete nothing.
+      world.apply('web', poolSpec(cloud, adoption, { replicas: 1, mode: 'Observe' }));
+      await wait(() => world.status('web').readyReplicas === 2);
+    },
+    async during({ world, wait }) {
+      world.edit('web', { mode: 'Manage' });
+      const isStamped = () => world.nodes('web').every(({ metadata }) => metadata.annotations);
+      await wait(
+        () => world.status('web').held && isStamped() && world.writes(world.clock.now() - 30_000).length === 0,
+      );
+      world.edit('web', { replicas: 2 });
+      await wait();
+    },
+  },
+  deletion: {
+    before: running({ replicas: 2 }),
+    async during({ world, cloud, wait }) {
+      world.deleteSecret(cloud);
+      world.delete('web');
+      await wait(() => !world.pool('web') && !world.secret(cloud) && remainsOf(world, 'web').length === 0);
+    },
+  },
+} satisfies Record<string, Scenario>;
+
+export const MISHAPS = ['crashBefore', 'crashAfter', 'loseReply'] as const satisfies Mishap[];
+
+/** Plays a scenario under the rules, with a mishap at one of its writes, and describes how it ends. */
+export async function play(scenario: Scenario, cloud: CloudName, disturbance?: { write: number; mishap: Mishap }) {
+  const world = new World({ bootMs: SECOND, joinMs: SECOND / 2, noticeMs: SECOND });
+  const referee = new Referee(world);
+  const settled = () => ['web', 'spare'].every((pool) => !unmet(world, pool));
+  const wait = async (test: () => unknown = settled) => {
+    for (const end = world.clock.now() + 20 * MINUTE; !test() && !referee.violation; await referee.advance(SECOND)) {
+      if (world.clock.now() > end) referee.foul('pools converge', unmet(world, 'web') ?? String(test));
+    }
+  };
+  await scenario.before?.({ world, cloud, wait });
+
+  const originals = world.ids();
+  const booted = new Set<string>();
+  referee.ledger.onChange.add((_, after) => after?.state === 'running' && booted.add(after.id));
+  const writes: Call[] = [];
+  world.network.mishap = (call) => {
+    if (call.kind !== 'write' || writes.push(call) - 1 !== disturbance?.write) return undefined;
+    if (disturbance.mishap !== 'loseReply') world.clock.after(SECOND, () => world.restart());
+    return disturbance.mishap;
+  };
+  await scenario.during({ world, cloud, wait });
+  await wait(() => world.process.alive && world.clock.now() - world.journal.lastActivity > 10 * SECOND);
+  world.process.end();
+  return { world, writes, end: { violation: referee.violation, booted: booted.size, ...describe(world, originals) } };
+}
+
+/** Without what may rightly differ between two runs: new machines' names and ids, and times. */
+function describe(world: World, originals: readonly string[]) {
+  const { store } = world.management;
+  const machines = world.machines().map((machine) => {
+    const { cloud, id, state, machineType, image, userData } = machine;
+    const node = world.nodeOf(machine);
+    const marks = Object.keys({ ...node?.metadata.labels, ...node?.metadata.annotations }).sort();
+    const original = originals.includes(id) && id;
+    return JSON.stringify({
+      cloud,
+      original,
+      state,
+      machineType,
+      image,
+      userData,
+      marks,
+      ...node?.spec,
+      providerID: 0,
+    });
+  });
+  return {
+    machines: machines.sort(),
+    nodes: world.nodes().length,
+    resources: world.clouds
+      .resources()
+      .map((resource) => resource.replace(/[^/]*$/, ''))
+      .sort(),
+    secrets: store.list('secrets').map(({ metadata }) => [metadata.name, metadata.finalizers]),
+    pools: store.list('workerpools').map(({ metadata, spec, status }) => ({
+      finalizers: metadata.finalizers,
+      spec,
+      status: {
+        ...status,
+        bootstrap: status?.bootstrap?.digest,
+        conditions: status?.conditions?.map(({ type, status, reason }) => [type, status, reason]),
+      },
+    })),
+  };
+}

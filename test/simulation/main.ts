@@ -1,0 +1,77 @@
+import { parseArgs } from 'node:util';
+import { HOUR } from '../world/world.ts';
+import { drawTrace, PARAMETERS, runAutoscaleModel, runController } from './availability.ts';
+import { simulate } from './simulate.ts';
+
+const USAGE = `Runs the fault simulation.
+
+  --seeds N [--from FIRST]    runs N seeds, from 1 by default, and lists those that break a rule
+  --replay SEED [--verbose]   prints all that happens in one run; with --verbose, reads and whole bodies too
+  --availability SEED         plays 7 days of evictions and stockouts, beside a model of an autoscale setting`;
+
+const { values } = parseArgs({
+  options: {
+    seeds: { type: 'string' },
+    from: { type: 'string', default: '1' },
+    replay: { type: 'string' },
+    availability: { type: 'string' },
+    verbose: { type: 'boolean' },
+    help: { type: 'boolean' },
+  },
+});
+
+async function replay(seed: number) {
+  const { world, quirks, violation } = await simulate(seed);
+  const lines = world.journal.lines(values.verbose);
+  const broken = lines.findIndex((line) => line.includes('BROKEN: '));
+  console.log((violation ? lines.slice(0, broken + 1) : lines).join('\n'));
+  console.log(`Quirks: ${JSON.stringify(Object.fromEntries(quirks))}`);
+  if (!violation) console.log('No rule was broken.');
+  return violation ? 1 : 0;
+}
+
+async function survey(first: number, seeds: number) {
+  const sides = new Map<string, Set<boolean>>();
+  const total = { failed: 0, virtualMs: 0, calls: 0 };
+  for (let seed = first; seed < first + seeds; seed++) {
+    const { world, quirks, violation, virtualMs } = await simulate(seed);
+    if (violation) console.log(`seed ${seed}: ${violation.rule}: ${violation.detail}`);
+    for (const [name, side] of quirks) sides.set(name, (sides.get(name) ?? new Set()).add(side));
+    total.failed += violation ? 1 : 0;
+    total.virtualMs += virtualMs;
+    total.calls += world.calls.length;
+  }
+  const bothWays = [...sides.values()].filter(({ size }) => size === 2).length;
+  const { user, system } = process.cpuUsage();
+  console.log(`${total.failed} of ${seeds} runs broke a rule.`);
+  console.log(`${Math.round(total.virtualMs / HOUR)} simulated hours and ${total.calls} requests.`);
+  console.log(`${bothWays} of the ${sides.size} quirks that came up were drawn both ways.`);
+  console.log(`${Math.round((user + system) / 1e6)} s of CPU.`);
+  return total.failed > 0 ? 1 : 0;
+}
+
+async function availability(seed: number) {
+  const ms = 7 * 24 * HOUR;
+  const trace = drawTrace(seed, ms);
+  const stockouts = (cloud: string) => trace.filter((one) => one.cloud === cloud && one.soldOut).length;
+  console.table({ days: 7, seed, ...PARAMETERS, azureStockouts: stockouts('azure'), gcpStockouts: stockouts('gcp') });
+  const { violation, ...ours } = await runController(trace, ms, seed);
+  const row = ({ ready, onFallback }: typeof ours) => ({
+    'Ready, % of desired node-minutes': Number((ready * 100).toFixed(2)),
+    'on fallback, %': Number((onFallback * 100).toFixed(2)),
+  });
+  console.table({
+    'Azure spot -> GCP spot -> Hetzner': row(ours),
+    'autoscale setting (a model)': row(runAutoscaleModel(trace, ms, seed)),
+  });
+  if (violation) console.log(`${violation.rule}: ${violation.detail}`);
+  return violation ? 1 : 0;
+}
+
+const number = values.replay ?? values.availability ?? values.seeds ?? '';
+if (values.help || !/^\d+$/.test(number) || !/^\d+$/.test(values.from)) {
+  console.error(USAGE);
+  process.exitCode = values.help ? 0 : 2;
+} else if (values.replay) process.exitCode = await replay(Number(number));
+else if (values.availability) process.exitCode = await availability(Number(number));
+else process.exitCode = await survey(Number(values.from), Number(number));

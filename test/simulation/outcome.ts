@@ -1,0 +1,47 @@
+import { NODE_ANNOTATIONS, POOL_LABEL } from '../../src/api/names.ts';
+import { isReady } from '../world/objects.ts';
+import type { World } from '../world/world.ts';
+
+/** Nothing ties an unstamped Node to a pool once its machine has gone unseen, so only these must be removed. */
+export const stampedNodes = (world: World, name: string) =>
+  world.nodes(name).filter(({ metadata }) => metadata.annotations?.[NODE_ANNOTATIONS.machineID]);
+
+/** How a pool still differs from what its spec asks, or undefined if it does not. */
+export function unmet(world: World, name: string): string | undefined {
+  const pool = world.pool(name);
+  if (!pool) return undefined;
+  const { spec, status = {}, metadata } = pool;
+  if (metadata.deletionTimestamp) return 'it is still being deleted';
+  const machines = world.machines(name);
+  const count = spec.replicas ?? spec.clusterAutoscaler?.min;
+  if (machines.length !== count) return `it has ${machines.length} machines, not ${count}`;
+  for (const machine of machines) {
+    if (machine.state !== 'running') return `${machine.name} is ${machine.state}`;
+    if (!spec.node.track) continue;
+    if (machine.machineType !== spec.machineType && spec.rollout?.strategy !== 'OnDelete') {
+      return `${machine.name} is a ${machine.machineType}`;
+    }
+    const node = world.nodeOf(machine);
+    if (!node || !isReady(node)) return `${machine.name} has no Ready Node`;
+    if (node.spec.unschedulable) return `${machine.nodeName} is cordoned`;
+    const { labels = {}, annotations = {} } = node.metadata;
+    if (annotations[NODE_ANNOTATIONS.machineID] !== machine.id) return `${machine.nodeName} lacks its machine's id`;
+    if (NODE_ANNOTATIONS.replace in annotations) return `${machine.nodeName} was to be replaced`;
+    const missing = Object.entries({ ...spec.node.labels, [POOL_LABEL]: name }).find(([k, v]) => labels[k] !== v);
+    if (missing) return `${machine.nodeName} lacks the label ${missing[0]}`;
+  }
+  if (spec.node.track && stampedNodes(world, name).length > count) return 'a Node has outlived its machine';
+  if (!world.isReady(name)) return `it says ${world.condition(name)?.reason}: ${world.condition(name)?.message}`;
+  const { replicas, readyReplicas, desiredReplicas, shortfall, borrowed, retiring = [], conditions = [] } = status;
+  if ([replicas, readyReplicas, desiredReplicas].some((figure) => figure !== count)) return 'its figures are wrong';
+  const isBusy = conditions.some(({ type }) => ['Reconciling', 'Stalled', 'Degraded'].includes(type));
+  if (shortfall || borrowed || retiring.length > 0 || isBusy) return 'its status shows work to do';
+  return undefined;
+}
+
+/** What remains in the clouds of a pool that was deleted with its machines. */
+export function remainsOf(world: World, name: string, others: readonly string[] = []) {
+  const isOf = (pool: string, resource: string) => new RegExp(`/${pool}([-_]|$)`).test(resource);
+  const resources = world.clouds.resources();
+  return resources.filter((resource) => isOf(name, resource) && !others.some((other) => isOf(other, resource)));
+}

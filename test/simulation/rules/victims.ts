@@ -1,0 +1,108 @@
+import { durationMs } from '../../../src/api/duration.ts';
+import type { Retirement } from '../../../src/api/status.ts';
+import type { PoolObject } from '../../world/objects.ts';
+import { SECOND } from '../../world/world.ts';
+import { limitsOf, type Sample, type Standing } from '../ledger.ts';
+import type { Referee } from '../referee.ts';
+
+function onStatusWritten({ world }: Referee, judge: (before: PoolObject, after: PoolObject) => void) {
+  world.network.observers.add(({ kind, path }) => {
+    const name = kind === 'write' && /\/default\/workerpools\/([^/]+)\/status/.exec(path)?.[1];
+    const before = name && world.pool(name);
+    return before ? () => judge(before, world.pool(name)!) : undefined;
+  });
+}
+
+const count = ({ machines }: Sample, test: (standing: Standing) => boolean) =>
+  [...machines.values()].filter(test).length;
+
+/** Every machine is chosen in status before it is touched, so that is where the choice is judged. */
+export function watchVictims(referee: Referee) {
+  const everChosen = new Set<string>();
+  onStatusWritten(referee, (before, after) => {
+    const retiring = after.status?.retiring ?? [];
+    for (const entry of retiring) {
+      const earlier = before.status?.retiring?.find(({ id }) => id === entry.id);
+      const isNews = !earlier || (entry.committed && !earlier.committed);
+      if (!isNews || referee.ledger.named.has(entry.id)) continue;
+      const others = new Set(retiring.filter((other) => other !== entry).map(({ id }) => id));
+      // After a lost status, a drain that was under way is not begun again.
+      const isResumed = earlier !== undefined || (everChosen.has(entry.id) && isCordoned(referee, entry.id));
+      judgeVictim(referee, after.metadata.name, entry, others, isResumed);
+      everChosen.add(entry.id);
+    }
+  });
+}
+
+function isCordoned({ world }: Referee, id: string) {
+  return world.kubelets.nodeOf(id)?.spec.unschedulable === true;
+}
+
+function judgeVictim(referee: Referee, pool: string, entry: Retirement, others: Set<string>, isResumed: boolean) {
+  const { ledger, world } = referee;
+  const lately = ledger.lately(pool);
+  const latest = lately.at(-1)!;
+  const victim = latest.machines.get(entry.id);
+  if (!victim || latest.pool.metadata.deletionTimestamp) return;
+  const { repair } = latest.pool.spec;
+  const was = (test: (standing: Standing, sample: Sample) => boolean) =>
+    lately.some((sample) => sample.machines.has(entry.id) && test(sample.machines.get(entry.id)!, sample));
+  const stays = ({ machine, dead }: Standing) => !dead && !others.has(machine.id) && !ledger.named.has(machine.id);
+  const about = `${entry.name} was chosen for ${entry.reason}`;
+  if (was(({ dead }) => dead)) return;
+
+  // A MIG's member that waits for a VM fills a place without being a machine, so there a machine that serves nobody may go.
+  const isSpare = was(
+    ({ healthy, machine }, sample) =>
+      count(sample, stays) > sample.desired || (!healthy && machine.cloud === 'gcp' && entry.reason === 'Shrink'),
+  );
+  if (!isSpare && !was(({ outdated }) => outdated)) {
+    const isOverdue = ({ unwellSince = Infinity, hasNode, machine }: Standing) =>
+      world.clock.now() + SECOND - unwellSince >=
+      durationMs(hasNode || machine.state === 'stopped' ? repair.unhealthyAfter : repair.joinTimeout);
+    if (!was(isOverdue)) {
+      const detail = `${about}, though it is not spare, outdated, dead or overdue for repair`;
+      return referee.foul('only an edit replaces a healthy machine', detail);
+    }
+    const isSick = ({ healthy, hasNode, machine }: Standing) => !healthy && hasNode && machine.state === 'running';
+    const isAllowed = (sample: Sample) =>
+      count(sample, (one) => isSick(one) && stays(one)) <=
+      Math.ceil(
+        (Math.max(sample.machines.size, sample.pool.status?.replicas ?? 0) *
+          Number.parseInt(String(repair.maxUnhealthy))) /
+          100,
+      );
+    if (!isResumed && isSick(victim) && !lately.some(isAllowed)) {
+      return referee.foul('destruction has brakes', `${about} while more than maxUnhealthy were unhealthy`);
+    }
+  }
+
+  const isAffordable = ({ healthy, deleteFirst }: Standing, sample: Sample) =>
+    !healthy ||
+    deleteFirst ||
+    count(sample, (one) => one.healthy && stays(one)) > sample.desired - limitsOf(sample.pool).unavailable;
+  if (!isResumed && !was(isAffordable)) {
+    const left = count(latest, (one) => one.healthy && stays(one)) - 1;
+    referee.foul('no fewer Ready Nodes than allowed', `${about}, which leaves ${left} of ${latest.desired}`);
+  }
+}
+
+/** A borrower gives back a machine that is at work only once one of its own has taken its place. */
+export function watchReturns(referee: Referee) {
+  const { ledger, world } = referee;
+  const asked = new Map<string, number>();
+  onStatusWritten(referee, (_, { metadata, spec, status }) => {
+    if (status?.shortfall === undefined) return;
+    const { shortfall } = status;
+    const previous = asked.get(metadata.name) ?? 0;
+    asked.set(metadata.name, shortfall);
+    const lender = spec.fallback && world.pool(spec.fallback.pool);
+    if (shortfall >= previous || !lender || lender.metadata.deletionTimestamp || metadata.deletionTimestamp) return;
+    const healthy = (sample: Sample) => count(sample, (one) => one.healthy && !ledger.named.has(one.machine.id));
+    const isCovered = (sample: Sample) => count(sample, (one) => one.healthy) + shortfall >= sample.desired;
+    const lentLittle = (sample: Sample) => healthy(sample) - (sample.pool.spec.replicas ?? 0) <= shortfall;
+    if (ledger.lately(metadata.name).some(isCovered) || ledger.lately(lender.metadata.name).some(lentLittle)) return;
+    const detail = `${metadata.name} lowered its shortfall from ${previous} to ${shortfall} with too few of its own`;
+    referee.foul('no fewer Ready Nodes than allowed', detail);
+  });
+}

@@ -1,0 +1,155 @@
+import { Chance } from '../world/chance.ts';
+import { isCloud } from '../world/network.ts';
+import { isReady, type NodeObject, type PoolObject } from '../world/objects.ts';
+import { CLOUDS, MINUTE, SECOND, type World } from '../world/world.ts';
+import { type Cast, DEPLOYMENT, drawCast, drawWorld } from './cast.ts';
+import { remainsOf, stampedNodes, unmet } from './outcome.ts';
+import { Referee, type Rule } from './referee.ts';
+import { Turmoil } from './turmoil.ts';
+
+/** Twice the longest back-off, that after machines which were billed and then failed. */
+const CONVERGE_MS = 60 * MINUTE;
+
+/** One run: turmoil, then calm, in which every pool must converge and fall silent. It depends on the seed alone. */
+export async function simulate(seed: number) {
+  const chance = new Chance(seed, 'run');
+  const { world, quirks } = drawWorld(seed);
+  const start = world.clock.now();
+  const cast = await drawCast(world, seed);
+  const referee = new Referee(world, cast.stranger);
+  const run = new Run(referee, cast);
+  const turmoil = new Turmoil(world, cast, seed);
+
+  if (chance.odds(0.75)) await run.converge([...cast.pools.keys()]);
+  for (let strikes = chance.between(3, 14); strikes > 0 && !referee.violation; strikes--) {
+    await referee.advance(turmoil.strike());
+  }
+  await referee.advance(chance.pick([0, 10, 100]) * SECOND);
+  turmoil.cease();
+  world.journal.note('calm');
+  if (!world.process.alive) world.restart();
+  for (const { workloads } of world.clusters) workloads.deploy(DEPLOYMENT, { replicas: 0 });
+
+  if (chance.odds(0.3)) await run.convergeBeside(chance.pick(CLOUDS));
+  await run.converge([...cast.pools.keys()]);
+  await run.keepSilent(chance.odds(0.01) ? 70 * MINUTE : 65 * SECOND);
+  if (chance.odds(0.25)) await run.deleteNamespace();
+  world.process.end();
+  return { violation: referee.violation, world, quirks, virtualMs: world.clock.now() - start };
+}
+
+class Run {
+  readonly #referee: Referee;
+  readonly #world: World;
+  readonly #cast: Cast;
+  /** The pools that have gone, as they last were. */
+  readonly #gone: PoolObject[] = [];
+
+  constructor(referee: Referee, cast: Cast) {
+    this.#referee = referee;
+    this.#world = referee.world;
+    this.#cast = cast;
+    this.#world.management.store.listeners.add(({ resource, before, after }) => {
+      if (resource === 'workerpools' && !after) this.#gone.push(before as PoolObject);
+    });
+  }
+
+  async converge(pools: readonly string[], rule: Rule = 'pools converge') {
+    await this.#until(rule, () => {
+      for (const pool of pools) this.#lendAHand(pool);
+      return this.#unmet(pools);
+    });
+  }
+
+  /** Keeps one cloud down, which must not hold up the pools that have nothing to do with it. */
+  async convergeBeside(cloud: (typeof CLOUDS)[number]) {
+    const { pools } = this.#cast;
+    const lenders = new Set(this.#world.management.store.list('workerpools').map(({ spec }) => spec.fallback?.pool));
+    const apart = [...pools.keys()].filter((name) => pools.get(name) !== cloud && !lenders.has(name));
+    if (!pools.values().some((used) => used === cloud)) return;
+    this.#world.setFaults({ cloud, kind: 'outage' });
+    await this.converge(
+      apart.filter((name) => !this.#world.pool(name)?.spec.fallback),
+      'one broken pool delays no other',
+    );
+    this.#world.setFaults();
+  }
+
+  async keepSilent(ms: number) {
+    const world = this.#world;
+    const pools = [...this.#cast.pools.keys()];
+    // Old templates are collected, and the counts of repeated Events written, a little after the fact.
+    const busy = () =>
+      this.#unmet(pools) ??
+      (world.clock.now() - world.journal.lastActivity < 35 * SECOND ? 'it keeps writing' : undefined);
+    await this.#until('a settled pool writes nothing', busy, 15 * MINUTE);
+    const from = world.clock.now();
+    await this.#referee.advance(ms);
+    const calls = world.calls.filter(({ time }) => time > from);
+    const write = calls.find(({ kind }) => kind === 'write');
+    if (write) this.#referee.foul('a settled pool writes nothing', `${write.method} ${write.path}`);
+    const refused = calls.find((call) => isCloud(call) && call.status === 429);
+    if (refused) this.#referee.foul('budgets are finite', `${refused.path} was throttled while all was settled`);
+    const problem = this.#unmet(pools);
+    if (problem) this.#referee.foul('pools converge', `it did not last: ${problem}`);
+  }
+
+  /** Deletes all pools and Secrets at once, as the namespace controller does. */
+  async deleteNamespace() {
+    const { store } = this.#world.management;
+    const { stranger, pools } = this.#cast;
+    if (stranger && this.#world.pool(stranger.name)) {
+      if (['second writer', 'unmatched'].includes(stranger.kind)) return;
+      this.#world.delete(stranger.name);
+    }
+    const secrets = () => store.list('secrets').filter(({ metadata }) => metadata.namespace === 'default');
+    for (const { metadata } of secrets()) this.#world.deleteSecret(metadata.name);
+    for (const pool of pools.keys()) if (this.#world.pool(pool)) this.#world.delete(pool);
+    const left = () => secrets()[0] && `Secret ${secrets()[0]!.metadata.name} is still held`;
+    await this.#until('deletion finishes', () => this.#unmet([...pools.keys()]) ?? left());
+  }
+
+  async #until(rule: Rule, problem: () => string | undefined, withinMs = CONVERGE_MS) {
+    const end = this.#world.clock.now() + withinMs;
+    while (!this.#referee.violation) {
+      const found = problem();
+      if (!found) return;
+      if (this.#world.clock.now() >= end) return this.#referee.foul(rule, found);
+      await this.#referee.advance(5 * SECOND);
+    }
+  }
+
+  #unmet(pools: readonly string[]) {
+    const world = this.#world;
+    for (const name of pools) {
+      const problem = unmet(world, name);
+      if (problem) return `${name}: ${problem}`;
+      const gone = this.#gone.find(({ metadata }) => metadata.name === name);
+      const wasOwner = gone && gone.spec.deletionPolicy !== 'Orphan' && (!gone.spec.adopt || gone.metadata.finalizers);
+      if (!wasOwner) continue;
+      const { stranger } = this.#cast;
+      const [leak] = remainsOf(world, name, stranger ? [stranger.name] : []);
+      if (leak) return `${name} left ${leak} behind`;
+      if (gone.spec.node.track && stampedNodes(world, name).length > 0) return `${name} left a Node behind`;
+    }
+    return undefined;
+  }
+
+  /** Where the controller rightly waits for a person, deletes the broken machines and dead Nodes as that person would. */
+  #lendAHand(name: string) {
+    const world = this.#world;
+    const reason = world.condition(name, 'Stalled')?.reason ?? '';
+    const untracked = world.pool(name)?.spec.node.track === false;
+    if (!untracked && !['RepairStopped', 'MachinesNotJoining'].includes(reason)) return;
+    for (const { store } of world.clusters) {
+      const isUnclaimed = (node: NodeObject) => !isReady(node) && !node.metadata.annotations;
+      for (const { metadata } of store.list('nodes').filter(isUnclaimed)) store.delete('nodes', metadata.name);
+    }
+    for (const machine of world.machines(name)) {
+      const hasNoNode = !untracked && machine.state === 'running' && !world.nodeOf(machine);
+      const { born = Infinity } = this.#referee.ledger.lives.get(machine.id) ?? {};
+      const isStopped = machine.state === 'stopped' && !machine.spot && machine.cloud !== 'gcp';
+      if (isStopped || (hasNoNode && world.clock.now() - born > 2 * MINUTE)) world.vanish(machine);
+    }
+  }
+}

@@ -1,0 +1,159 @@
+import { NODE_ANNOTATIONS, POOL_ANNOTATIONS } from '../../src/api/names.ts';
+import { type Fault, FAULT_KINDS, type SimulatedMachine } from '../../src/sandbox/simulated/cloud.ts';
+import { Chance } from '../world/chance.ts';
+import type { Mishap } from '../world/network.ts';
+import { timestamp } from '../world/objects.ts';
+import { bootstrapData, MACHINE_TYPES, MINUTE, SECOND, type World } from '../world/world.ts';
+import type { Cast } from './cast.ts';
+
+const MISHAPS: Mishap[] = ['drop', 'loseReply', 'loseReply', 'crashBefore', 'crashAfter'];
+
+/** Users, clouds, networks and crashes, all acting at random on one world. */
+export class Turmoil {
+  readonly #world: World;
+  readonly #cast: Cast;
+  readonly #chance: Chance;
+  /** What ends each trouble that is under way, by its name. */
+  readonly #endings = new Map<string, () => void>();
+  #revision = 1;
+
+  constructor(world: World, cast: Cast, seed: number) {
+    this.#world = world;
+    this.#cast = cast;
+    this.#chance = new Chance(seed, 'turmoil');
+  }
+
+  /** Does one thing, and returns how long to wait before the next. */
+  strike() {
+    const chance = this.#chance;
+    const pools = [...this.#cast.pools.keys()].filter((name) => this.#world.pool(name));
+    const pool = chance.pick(pools);
+    if (pool) chance.pick([this.#edit, this.#edit, this.#harm, this.#harm, this.#failCloud, this.#failUs])(pool);
+    return chance.exponential(chance.pick([0.3, 5, 25, 70]) * SECOND);
+  }
+
+  /** Ends every trouble. */
+  cease() {
+    for (const end of this.#endings.values()) end();
+  }
+
+  readonly #edit = (pool: string) => {
+    const world = this.#world;
+    const chance = this.#chance;
+    const { spec, metadata } = world.pool(pool)!;
+    const machine = chance.pick(world.serving(pool));
+    const mark = (annotation: string) => {
+      if (machine) world.patchNode(machine, { metadata: { annotations: { [annotation]: 'true' } } });
+    };
+    const scale = () => spec.clusterAutoscaler ?? world.edit(pool, { replicas: chance.between(0, 5) });
+    const retype = () => world.edit(pool, { machineType: chance.pick(MACHINE_TYPES[this.#cast.pools.get(pool)!]) });
+    const cluster = this.#cast.remote ? 'workload' : 'management';
+    const revision = ++this.#revision;
+    chance.pick([
+      scale,
+      scale,
+      scale,
+      retype,
+      retype,
+      () => world.edit(pool, { tags: { revision: `r${revision}` } }),
+      () => spec.node.track && world.edit(pool, { node: { labels: { revision: `r${revision}` } } }),
+      () => world.setSecret(spec.bootstrap.secretRef.name, { value: bootstrapData(cluster, revision) }),
+      () => world.annotate(pool, { [POOL_ANNOTATIONS.restartedAt]: timestamp(world.clock.now()) }),
+      () => mark(chance.pick([NODE_ANNOTATIONS.replace, NODE_ANNOTATIONS.deleteFirst])),
+      // What a restore from backup does. It would lose a size that is only owed, so not under an autoscaler.
+      () => spec.clusterAutoscaler ?? world.patch(pool, { status: null }),
+      () => {
+        if (metadata.deletionTimestamp || chance.odds(0.5)) return;
+        if (chance.odds(0.3)) world.edit(pool, { deletionPolicy: 'Orphan' });
+        world.delete(pool);
+      },
+    ])();
+  };
+
+  readonly #harm = (pool: string) => {
+    const world = this.#world;
+    const chance = this.#chance;
+    const running = world.machines(pool).filter(({ state }) => state === 'running');
+    if (running.length === 0) return;
+    const victims = chance.odds(0.2) ? running : [chance.pick(running)];
+    const lose = (machine: SimulatedMachine) => (machine.spot ? world.evict(machine) : world.vanish(machine));
+    const sicken = (machine: SimulatedMachine) => {
+      this.#trouble(`sickness of ${machine.id}`, () => {
+        world.sicken(machine);
+        return () => world.heal(machine);
+      });
+    };
+    victims.forEach(chance.pick([lose, lose, lose, world.vanish, world.stop, sicken, sicken]));
+  };
+
+  readonly #failCloud = (pool: string) => {
+    const world = this.#world;
+    const chance = this.#chance;
+    const cloud = this.#cast.pools.get(pool)!;
+    const kind = chance.pick([...FAULT_KINDS, 'stockout', 'credentials'] as const);
+    this.#trouble(`${kind} of ${cloud}`, () => {
+      if (kind === 'credentials') {
+        const right = world.clouds.simulated[cloud].credentials;
+        const wrong = { azure: 'clientSecret', gcp: 'credentials.json', hetzner: 'token' }[cloud];
+        world.setSecret(cloud, { ...right, [wrong]: 'w'.repeat(64) });
+        return () => world.setSecret(cloud, right);
+      }
+      const isScarcity = kind === 'stockout' || kind === 'quota';
+      const fault: Fault = { cloud, kind, limit: isScarcity ? chance.pick([0, 0, 2, 4]) : undefined };
+      world.setFaults(...world.clouds.faults, fault);
+      return () => world.setFaults(...world.clouds.faults.filter((other) => other !== fault));
+    });
+    // A fault shows only when there is something to do.
+    if (chance.odds(0.6)) chance.pick([this.#edit, this.#harm])(pool);
+  };
+
+  readonly #failUs = (pool: string) => {
+    const world = this.#world;
+    const chance = this.#chance;
+    const cluster = this.#cast.remote && chance.odds(0.75) ? world.workload : world.management;
+    const cutOff = () => {
+      cluster.reach = chance.pick(['refusing', 'silent']);
+      world.journal.note(`the ${cluster.name} cluster is ${cluster.reach}`);
+      return () => (cluster.reach = 'reachable');
+    };
+    const mishaps = () => {
+      world.network.mishap = (call) => {
+        if (!chance.odds(call.kind === 'write' ? 0.15 : 0.03)) return undefined;
+        const mishap = chance.pick(MISHAPS);
+        if (mishap.startsWith('crash')) this.#restartSoon();
+        return mishap;
+      };
+      return () => (world.network.mishap = () => undefined);
+    };
+    chance.pick([
+      () => {
+        world.crash();
+        this.#restartSoon();
+      },
+      () => this.#trouble(`separation from the ${cluster.name} cluster`, cutOff),
+      () => this.#trouble('a bad network', mishaps),
+      () => this.#trouble('a bad network', mishaps),
+    ])();
+    if (chance.odds(0.6)) chance.pick([this.#edit, this.#harm])(pool);
+  };
+
+  /** No sooner than a new leader could take over, by when the old one's requests have arrived. */
+  #restartSoon() {
+    const world = this.#world;
+    world.clock.after(this.#chance.pick([2, 15, 60]) * SECOND, () => world.process.alive || world.restart());
+  }
+
+  #trouble(name: string, begin: () => () => unknown) {
+    if (this.#endings.has(name)) return;
+    this.#world.journal.note(`${name} begins`);
+    const undo = begin();
+    const end = () => {
+      cancel();
+      this.#endings.delete(name);
+      this.#world.journal.note(`${name} ends`);
+      undo();
+    };
+    const cancel = this.#world.clock.after(this.#chance.between(5 * SECOND, 4 * MINUTE), end);
+    this.#endings.set(name, end);
+  }
+}
