@@ -1,4 +1,4 @@
-# Four workers on the cheapest capacity that can be had: Azure spot, then at most two GCP spot VMs, then Hetzner.
+# Four workers on the cheapest capacity that can be had: Azure spot, then GCP spot, then Hetzner.
 # What a pool cannot get, it borrows from its fallback, and it gives the machines back once it has its own again.
 # All three pools must join the same cluster, so a real chain has one bootstrap Secret for each cloud.
 apiVersion: workerpool.dev/v1alpha1
@@ -37,10 +37,9 @@ metadata:
   name: chain-gcp
 spec:
   replicas: 0 # It only lends.
-  maxReplicas: 2 # What it may not lend, it asks of its own fallback.
-  machineType: e2-standard-2
+  machineType: t2d-standard-2
   spot: true
-  fallback: {pool: chain-hetzner}
+  fallback: {pool: chain-hetzner} # What GCP cannot give, this pool borrows in turn.
   credentialsRef: {name: gcp}
   bootstrap:
     secretRef: {name: bootstrap}

@@ -15,6 +15,7 @@ import type { Sandbox } from '../src/sandbox/sandbox.ts';
 import type { SimulatedMachine } from '../src/sandbox/simulated/cloud.ts';
 
 const STEP_LIMIT_MS = 120_000;
+const GCP_ROOM = 2;
 const CHAIN = ['chain-azure', 'chain-gcp', 'chain-hetzner'] as const;
 
 const Conditions = z.array(z.object({ type: z.string(), status: z.string(), message: z.string().optional() }));
@@ -68,11 +69,15 @@ class Demo {
   async sellOut(): Promise<void> {
     const victims = this.#chainMachines();
     const { clouds, act } = this.#sandbox;
-    heading(`Azure runs out of that size, and evicts all ${victims.length} VMs of ${CHAIN[0]}`);
+    heading(`Azure sells out and evicts all ${victims.length} VMs, and GCP has quota for only ${GCP_ROOM} more`);
     for (const pool of CHAIN.slice(0, -1)) {
       await this.#kubectl('patch', 'wp', pool, '--type=merge', '-p', '{"spec":{"fallback":{"returnAfter":"2s"}}}');
     }
-    clouds.faults = [{ cloud: 'azure', kind: 'stockout', machineType: victims[0]?.machineType }];
+    const limit = clouds.clouds.gcp.machines().length + GCP_ROOM;
+    clouds.faults = [
+      { cloud: 'azure', kind: 'stockout' },
+      { cloud: 'gcp', kind: 'quota', limit },
+    ];
     for (const { id } of victims) act(id, 'evict');
     const lent = (pools: Map<string, Status>, count: 'replicas' | 'readyReplicas'): number =>
       CHAIN.slice(1).reduce((sum, name) => sum + (pools.get(name)?.[count] ?? 0), 0);

@@ -60,7 +60,7 @@ programs() {
     suitable 3 4 etcd --version || set -- "$@" etcd=3.4
     { suitable 1 31 kube-apiserver --version && suitable 1 31 kube-controller-manager --version &&
       suitable 1 31 kube-scheduler --version; } || set -- "$@" kubernetes-server=1.34
-    suitable 1 31 kubectl version --client || set -- "$@" kubernetes-client=1.34
+    suitable 1 33 kubectl version --client || set -- "$@" kubernetes-client=1.34
     suitable 4 0 helm version --short || set -- "$@" kubernetes-helm=4
   fi
   from_conda_forge "$tools/env" "$@"
