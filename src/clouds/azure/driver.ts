@@ -1,4 +1,4 @@
-import type { VirtualMachineScaleSet } from '@azure/arm-compute';
+import type { VirtualMachineScaleSet, VirtualMachineScaleSetVM } from '@azure/arm-compute';
 import type { PoolSpec } from '../../api/spec.ts';
 import { CloudError, type Failure } from '../../model/errors.ts';
 import type { Machine } from '../../model/machine.ts';
@@ -6,13 +6,14 @@ import type { Change, CloudWrite, Observation, Traits } from '../../model/observ
 import { ownershipOf, type Ownership } from '../../model/owner.ts';
 import type { AddRequest, Blueprint, Driver, ObserveRequest, ResolvedImage, Target } from '../driver.ts';
 import type { Account } from './account.ts';
+import { Arrivals } from './arrivals.ts';
 import type { AutoscaleSettings } from './autoscale.ts';
 import type { Catalog } from './catalog.ts';
 import { activeCount } from './census.ts';
 import { changesTo } from './changes.ts';
 import { fitsQuota } from './errors.ts';
 import { historyAfter } from './history.ts';
-import { idOf, stateOf } from './machines.ts';
+import { idOf, instanceIdOf, stateOf } from './machines.ts';
 import { azureOf, same, scaleSetName } from './names.ts';
 import { Observer, SET_KEPT_MS, type View } from './observer.ts';
 import { desiredScaleSet } from './request.ts';
@@ -30,6 +31,7 @@ export interface Shared {
 const MOST_BOOTSTRAP_BYTES = 65_535;
 /** A family's quota and the region's can each refuse once, and every try spends one of 12 updates. */
 const QUOTA_TRIES = 3;
+const DIRECT_READS = 5;
 /** Capacity that has stayed above the count of VMs for this long is not lagging behind a deletion. */
 const CAPACITY_LAG_MS = 120_000;
 
@@ -38,6 +40,7 @@ export class AzureDriver implements Driver {
   readonly #api: ScaleSetApi;
   readonly #writes: Writes;
   readonly #observer: Observer;
+  readonly #arrivals: Arrivals;
   #intervalMs = 0;
   #leave?: () => void;
 
@@ -46,6 +49,7 @@ export class AzureDriver implements Driver {
     this.#leave = leave;
     this.#api = new ScaleSetApi(shared.account, azureOf(target).resourceGroup, scaleSetName(target));
     this.#writes = new Writes(this.#api, shared.account.context.clock);
+    this.#arrivals = new Arrivals(shared.account.context.clock);
     this.#observer = new Observer(shared.account, this.#api, shared.settings, this.#writes);
   }
 
@@ -53,8 +57,10 @@ export class AzureDriver implements Driver {
     return { recreatesLostMachines: false, slowDeletes: spec.azure?.terminationNotice ?? false };
   }
 
-  observe(target: Target, request: ObserveRequest): Promise<Observation> {
-    return this.#observer.observe(target, request);
+  async observe(target: Target, request: ObserveRequest): Promise<Observation> {
+    const observation = await this.#observer.observe(target, request);
+    this.#arrivals.note(observation.machines);
+    return observation;
   }
 
   pollIntervalMs(wantedMs: number): number {
@@ -93,7 +99,7 @@ export class AzureDriver implements Driver {
     const resized = !same(set.sku?.name, blueprint.spec.machineType);
     const lagging = set.sku?.capacity !== activeCount(observation.machines) && !this.#surplusIsReal();
     const undated = vms.some((vm) => !vm.timeCreated && vm.provisioningState === 'Creating');
-    if (observation.incoming > 0 || undated || (resized && lagging)) {
+    if (observation.incoming > 0 || this.#arrivals.outstanding || undated || (resized && lagging)) {
       throw new CloudError('conflict', 'The model changes once Azure lists every VM that it counts.');
     }
     const notes: string[] = [];
@@ -124,9 +130,11 @@ export class AzureDriver implements Driver {
       try {
         const body = { ...outline(set), sku: { ...set.sku, capacity } };
         await this.#send('add', () => this.#api.update(body, set.etag), shows);
+        this.#arrivals.order(added, observation.machines);
         return { added, refusal };
       } catch (error) {
         if (!(error instanceof CloudError)) throw error;
+        if (error.kind === 'transient') this.#arrivals.order(added, observation.machines);
         if (refusal && error.kind === 'throttled') break;
         if (error.kind !== 'quota' && error.kind !== 'noCapacity') throw error;
         refusal = { kind: error.kind, message: error.message };
@@ -137,13 +145,11 @@ export class AzureDriver implements Driver {
   }
 
   async remove(target: Target, machines: readonly Machine[]): Promise<void> {
-    if (machines.length === 0 || !(await this.#owned(target))) return;
-    const named = new Set(machines.map(({ id }) => id));
-    // Azure deletes by instance id, which it reuses, so each is checked against its unique id at the last moment.
-    const vms = (await this.#api.list('read')) ?? [];
-    const victims = vms.filter(
-      (vm) => named.has(idOf(vm)) && stateOf(vm) !== 'deleting' && !this.#observer.isRemoved(idOf(vm)),
-    );
+    const staying = machines.filter(({ id }) => !this.#observer.isRemoved(id));
+    if (staying.length === 0 || !(await this.#owned(target))) return;
+    const named = new Set(staying.map(({ id }) => id));
+    const vms = await this.#holdersOfInstanceIds(staying);
+    const victims = vms.filter((vm) => named.has(idOf(vm)) && stateOf(vm) !== 'deleting');
     if (victims.length === 0) return;
     const ids = new Set(victims.map(idOf));
     await this.#send(
@@ -179,6 +185,16 @@ export class AzureDriver implements Driver {
     this.#observer.close();
     this.#leave?.();
     this.#leave = undefined;
+  }
+
+  /**
+   * Azure deletes by instance id, which it reuses, so each is checked against its unique id at the last moment. A
+   * list that lacks VMs which were ordered may hide a reuse; then only a few are read, and the rest are asked for again.
+   */
+  async #holdersOfInstanceIds(machines: readonly Machine[]): Promise<VirtualMachineScaleSetVM[]> {
+    if (machines.length > DIRECT_READS && !this.#arrivals.outstanding) return (await this.#api.list('read')) ?? [];
+    const reads = machines.slice(0, DIRECT_READS).map((machine) => this.#api.member(instanceIdOf(machine)));
+    return (await Promise.all(reads)).filter((vm) => vm !== undefined);
   }
 
   /** The scale set, if it is ours right now and not already on its way out. */

@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { BOTH_WAYS, example, idsOf, PROVIDERS, recorded, running, SET, SPEC, withAzure, world } from './world.ts';
 
 /** A pool that Terraform made, and the spec that describes it. */
-async function fromTerraform(options = {}, change = (_body: any) => {}) {
+async function fromTerraform(options = {}, change = (_body) => {}) {
   const [set, setting] = recorded('flatcar');
   const spec = { ...example('flatcar-azure-spot'), adopt: true, deletionPolicy: 'Orphan' };
   const [key] = set.body.properties.virtualMachineProfile.osProfile.linuxConfiguration.ssh.publicKeys;
@@ -18,7 +18,7 @@ async function fromTerraform(options = {}, change = (_body: any) => {}) {
   return { ...made, setURL: set.url, settingURL: setting.url, ids: idsOf(made.machines()) };
 }
 
-const nicOf = (set: any) => set.properties.virtualMachineProfile.networkProfile.networkInterfaceConfigurations[0];
+const nicOf = (set) => set.properties.virtualMachineProfile.networkProfile.networkInterfaceConfigurations[0];
 
 describe.each(BOTH_WAYS)('adoption, %s', (_, options) => {
   it('shows only real differences, and the autoscale setting by name, without writing', async () => {

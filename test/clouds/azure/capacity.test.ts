@@ -10,6 +10,15 @@ describe.each(BOTH_WAYS)('holding the count, %s', (_, options) => {
     expect(harness.writes).toHaveLength(2);
   });
 
+  it('shrinks by 50 with one write and a handful of reads', async () => {
+    const { harness, pool, machines } = await running(60, SPEC, options);
+    harness.calls.length = 0;
+    await pool.settle(10);
+    expect(machines()).toHaveLength(10);
+    expect(harness.writes).toHaveLength(1);
+    expect(harness.calls.length).toBeLessThan(25);
+  });
+
   it('refills evictions, though Azure lowers its own capacity and reuses the names', async () => {
     const { simulated, pool, machines, ids, arm } = await running(4, { ...SPEC, spot: true }, options);
     for (const id of ids.slice(0, 2)) simulated.evict(id);
@@ -114,6 +123,35 @@ describe.each(BOTH_WAYS)('holding the count, %s', (_, options) => {
     await pool.observe();
     await pool.add(2);
     expect(await pool.observe()).toMatchObject({ incoming: 2, unsettled: undefined });
+  });
+});
+
+describe('an old list that adds up', () => {
+  async function swapped() {
+    const made = await running(2);
+    await made.clock.advance(10_000);
+    const [departed] = (await made.pool.observe()).machines;
+    made.harness.setFaults({ kind: 'staleRead' });
+    return { ...made, departed: departed! };
+  }
+
+  it('does not get the heir of an instance id deleted', async () => {
+    const { pool, simulated, arm, machines, departed } = await swapped();
+    simulated.vanish(departed.id);
+    arm('PATCH', SET, { sku: { capacity: 2 } });
+    expect((await pool.read()).machines).toContainEqual(departed);
+    await pool.driver.remove(pool.target, [departed]);
+    expect(machines().map(({ state }) => state)).toEqual(['running', 'creating']);
+  });
+
+  it('does not pass an unlisted machine off as made from the next model', async () => {
+    const { pool, simulated, clock, departed } = await swapped();
+    await pool.add(1);
+    simulated.vanish(departed.id);
+    pool.edit({}, 'v1-second');
+    await pool.repeat(() => pool.pass(2), 1000);
+    await clock.advance(10_000);
+    expect((await pool.settle(2)).machines.map(({ model }) => model)).toEqual(['v1-first', 'v1-first']);
   });
 });
 

@@ -26,8 +26,8 @@ function typesByPath(value: unknown, path = ''): string[] {
   return Object.entries(value).flatMap(([key, inner]) => typesByPath(inner, `${path}.${key}`));
 }
 
-const interactions = (file: string): any[] =>
-  parse(read(`recorded/${file}`)).interactions.filter(({ request }: any) =>
+const interactions = (file: string) =>
+  parse(read(`recorded/${file}`)).interactions.filter(({ request }) =>
     /Microsoft\.Compute\/virtualMachineScaleSets/.test(request.url),
   );
 

@@ -3,6 +3,7 @@ import { parse } from 'yaml';
 import { createAzure } from '../../../src/clouds/azure/index.ts';
 import type { CloudContext } from '../../../src/clouds/driver.ts';
 import { createSimulatedAzure } from '../../../src/sandbox/simulated/azure/index.ts';
+import type { SimulatedReply } from '../../../src/sandbox/simulated/cloud.ts';
 import { CloudHarness, type HarnessOptions } from '../../support/cloud-harness.ts';
 import { DrivenPool, type PoolOptions } from '../../support/driven-pool.ts';
 
@@ -60,7 +61,7 @@ export function world(spec: object = SPEC, options: HarnessOptions = {}) {
   }
 
   /** Rewrites the replies to matching requests. */
-  function tamper(pattern: RegExp, change: (reply: any) => any) {
+  function tamper(pattern: RegExp, change: (reply: SimulatedReply) => SimulatedReply) {
     const handle = simulated.handle.bind(simulated);
     simulated.handle = (request) => {
       const reply = handle(request);
