@@ -6,9 +6,9 @@ interface Options {
 }
 
 const HELP = `
-Folders are searched, with their subfolders, for .yaml, .yml and .json files of up to 8 MiB each. Objects of other
-kinds are passed over. Each problem is a line FILE:LINE:COLUMN: FIELD: MESSAGE on standard error, and the exit code
-is 1. Edits to immutable fields need the live pool: use kubectl apply --dry-run=server.
+Folders are searched, with their subfolders, for .yaml, .yml and .json files of up to 8 MiB and 100 levels each.
+Objects of other kinds are passed over. Each problem is a line FILE:LINE:COLUMN: FIELD: MESSAGE on standard error, and
+the exit code is 1. Edits to immutable fields need the live pool: use kubectl apply --dry-run=server.
 
 Examples:
   workerpool validate -f pool.yaml -f pools/

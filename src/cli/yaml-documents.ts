@@ -1,5 +1,19 @@
-import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments, type Tags, visit } from 'yaml';
+import {
+  Composer,
+  type CST,
+  type Document,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  Lexer,
+  LineCounter,
+  Parser,
+  type Tags,
+  visit,
+} from 'yaml';
 import type { FieldPath } from '../api/check.ts';
+import { messageOf } from '../model/log.ts';
 
 export interface Position {
   readonly line: number;
@@ -19,31 +33,43 @@ function kubectlTags(tags: Tags): Tags {
   return tags.filter((tag) => typeof tag === 'string' || !(tag.format === 'TIME' || tag.tag.endsWith(':timestamp')));
 }
 
+const MAX_DEPTH = 100;
+
 export function parseYamlDocuments(text: string): YamlDocument[] {
-  const lineCounter = new LineCounter();
+  const lines = new LineCounter();
+  lines.addNewLine(0);
   const at = (offset: number): Position => {
-    const { line, col } = lineCounter.linePos(offset);
+    const { line, col } = lines.linePos(offset);
     return { line, column: col };
   };
-  // Pretty errors quote the source, which may be a Secret. The parser's own check of keys takes quadratic time.
-  const options = { lineCounter, customTags: kubectlTags, prettyErrors: false, uniqueKeys: false };
-  return parseAllDocuments(text, { ...options, version: '1.1', logLevel: 'error' }).map((document) => {
-    const locate = (path: FieldPath): Position => at(offsetOf(document, path));
-    const failed = (offset: number, message: string): YamlDocument => ({
-      value: undefined,
-      errors: [{ ...at(offset), message }],
-      locate,
-    });
+  const failed = (offset: number, message: string): YamlDocument => ({
+    value: undefined,
+    errors: [{ ...at(offset), message }],
+    locate: () => at(offset),
+  });
+
+  const parser = new Parser(lines.addNewLine);
+  const tokens: CST.Token[] = [];
+  // A lone CR ends a line for kubectl, but not for this lexer.
+  for (const lexeme of new Lexer().lex(text.replaceAll(/\r\n?/g, '\n'))) {
+    tokens.push(...parser.next(lexeme));
+    if (parser.stack.length > MAX_DEPTH) return [failed(parser.offset, `nested deeper than ${MAX_DEPTH} levels`)];
+  }
+  tokens.push(...parser.end());
+
+  // The composer's own check of keys takes quadratic time.
+  const composer = new Composer({ version: '1.1', customTags: kubectlTags, uniqueKeys: false, logLevel: 'error' });
+  return Array.from(composer.compose(tokens), (document) => {
     // Errors after the first are mostly its echoes.
     const [error] = document.errors;
-    if (error) return failed(error.pos[0], error.code === 'RESOURCE_EXHAUSTION' ? 'nested too deeply' : error.message);
+    if (error) return failed(error.pos[0], error.message);
+    const repeated = repeatedKey(document);
+    if (repeated) return failed(repeated.offset, `the key ${repeated.key} is given twice`);
     try {
-      const repeated = repeatedKey(document);
-      if (repeated) return failed(repeated.offset, `the key ${repeated.key} is given twice`);
       const value: unknown = document.toJS();
-      return { value, errors: [], locate };
+      return { value, errors: [], locate: (path) => at(offsetOf(document, path)) };
     } catch (cause) {
-      return failed(document.range[0], cause instanceof Error ? cause.message : String(cause));
+      return failed(document.range[0], messageOf(cause));
     }
   });
 }

@@ -24,7 +24,13 @@ export const flag = z
 export const textMap = z
   .record(z.string(), z.string().nullable())
   .nullish()
-  .transform((map) => Object.fromEntries(Object.entries(map ?? {}).map(([key, value]) => [key, value ?? ''])));
+  .transform((map) =>
+    Object.fromEntries(
+      Object.keys(map ?? {})
+        .sort()
+        .map((key) => [key, map?.[key] ?? '']),
+    ),
+  );
 
 export function listOf<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> {
   return z
@@ -43,8 +49,9 @@ export function read<Schema extends z.ZodType>(resource: Resource, schema: Schem
   return data;
 }
 
-function isSet(value: unknown): boolean {
-  return typeof value === 'object' && value !== null ? Object.values(value).some(isSet) : Boolean(value);
+function isSet(value: unknown, levelsLeft = 20): boolean {
+  if (typeof value !== 'object' || value === null || levelsLeft === 0) return Boolean(value);
+  return Object.values(value).some((item) => isSet(item, levelsLeft - 1));
 }
 
 /**

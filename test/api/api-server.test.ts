@@ -134,11 +134,11 @@ describe('editing a pool', () => {
     hetzner: { 'hetzner.location': 'nbg1', 'hetzner.namePrefix': 'other' },
   };
   const fields = Object.entries(immutable).flatMap(([cloud, all]) =>
-    Object.entries(all).map((each) => [...each, cloud]),
+    Object.entries(all).map(([field, value]) => ({ field, value, cloud })),
   );
   const valueAt = (manifest, path) => path.split('.').reduce((parent, step) => parent?.[step], manifest.spec);
 
-  it.each(fields)('refuses to change, add or drop %s', async (field, value, cloud) => {
+  it.each(fields)('refuses to change, add or drop $field', async ({ field, value, cloud }) => {
     const refusal = new RegExp(`spec.${field}: .*immutable.*create a second pool`);
     expect(await tryEdit(FULL[cloud], { [field]: value })).toMatch(refusal);
     expect(await tryEdit(pool(cloud), { [field]: value })).toMatch(refusal);

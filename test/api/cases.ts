@@ -44,7 +44,7 @@ export const ACCEPTED = Object.entries({
 });
 
 /** Each is [cloud, edits, the field blamed, words of the message]. Only a rule's message is the same in both places. */
-const refusals = [
+const refusals: [string, object, string, string?][] = [
   ['gcp', { replica: 1 }, 'spec.replica', 'unknown field'],
   ['azure', { 'azure.network.subnetId': 'x' }, 'spec.azure.network.subnetId', 'unknown field'],
   ['gcp', { 'metadata.lables': {} }, 'metadata.lables', 'unknown field'],
@@ -135,12 +135,14 @@ const refusals = [
   ['hetzner', { 'hetzner.image.name': 'debian-12' }, 'spec.hetzner.image', 'exactly one of selector, name and id'],
   ['hetzner', { 'hetzner.serverIDs': ['worker-1'] }, 'spec.hetzner.serverIDs[0]'],
   ['hetzner', { 'hetzner.publicIPv4': false, 'hetzner.publicIPv6': false }, 'spec.hetzner.network', 'needs an address'],
-  ...['10.0.0.010', '10.0.0.256', '10.1', '10.0.0.0/24', '10.0.0.1-9', '10.0.0.1\n', 'fd00::1'].map((address) => [
-    'hetzner',
-    addresses(address),
-    'spec.hetzner.network.addresses[0]',
-    'an IPv4 address or a range',
-  ]),
+  ...['10.0.0.010', '10.0.0.256', '10.1', '10.0.0.0/24', '10.0.0.1-9', '10.0.0.1\n', 'fd00::1'].map(
+    (address): [string, object, string, string] => [
+      'hetzner',
+      addresses(address),
+      'spec.hetzner.network.addresses[0]',
+      'an IPv4 address or a range',
+    ],
+  ),
   ['hetzner', addresses('10.0.1.1-10.0.0.200'), 'spec.hetzner.network.addresses[0]', 'lower address first'],
 ];
 

@@ -70,6 +70,7 @@ describe('workerpool validate', () => {
 describe('reading manifests', () => {
   it.each([
     ['CRLF and a byte-order mark', `\uFEFF${POOL.replaceAll('\n', '\r\n')}`],
+    ['CR line ends', `# A pool\n${POOL}`.replaceAll('\n', '\r')],
     ['empty documents and other kinds', `---\n# none\n---\nkind: ConfigMap\n---\n${POOL}---\n`],
     ['a list', `apiVersion: v1\nkind: List\nitems:\n- ${POOL.replaceAll('\n', '\n  ')}`],
     ['merge keys and YAML 1.1 booleans', `${POOL}  <<: {spot: no}\n`],
@@ -94,7 +95,7 @@ describe('reading manifests', () => {
     [POOL.replace('kind: WorkerPool', 'kind: Workerpool'), '2:1: kind: must be WorkerPool'],
     [POOL.replace('v1alpha1', 'v1'), '1:1: apiVersion: must be workerpool.dev/v1alpha1'],
     [`${POOL}---\n${POOL}`, '14:1: metadata.name: the pool worker is also defined at'],
-    [`a: ${'['.repeat(20_000)}`, 'nested too deeply'],
+    [`a: ${'['.repeat(20_000)}`, 'nested deeper than 100 levels'],
     [`a: &a [1,1,1,1,1,1]\nb: &b [*a,*a,*a,*a,*a,*a]\nc: &c [*b,*b,*b,*b,*b,*b]\nd: [*c,*c,*c,*c,*c,*c]`, 'alias'],
   ])('places a problem (%#)', async (text, expected) => {
     expect(await problemsIn(text)).toEqual([expect.stringContaining(expected)]);

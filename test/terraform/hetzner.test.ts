@@ -56,6 +56,11 @@ describe('importing Hetzner servers', () => {
     expect(report).toContain(`terraform state rm 'hcloud_server.worker["worker-fsn1-2"]' `);
   });
 
+  it('does not depend on the order of labels', () => {
+    const reordered = workers((all) => (all[2].values.labels = { label: 'worker', environment: 'dev' }));
+    expect(imported(reordered)).toEqual(imported(shown('hetzner')));
+  });
+
   it('gives each location its own prefix when one series spans several', () => {
     const state = workers((all) => all.forEach(({ values }, index) => (values.name = `node${index}`)));
     expect(Object.values(imported(state).specs).map(({ hetzner }) => hetzner.namePrefix)).toEqual([
