@@ -19,6 +19,7 @@ export const NODE_ANNOTATIONS = {
   deleteFirst: `${GROUP}/delete-first`,
   replace: `${GROUP}/replace`,
   machineID: `${GROUP}/machine-id`,
+  bootID: `${GROUP}/boot-id`,
   owner: `${GROUP}/owner`,
   cordoned: `${GROUP}/cordoned`,
   labels: `${GROUP}/managed-labels`,

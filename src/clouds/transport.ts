@@ -32,6 +32,7 @@ export function httpTransport(clock: Clock, signal: AbortSignal, ca?: string): T
     const deadline = new AbortController();
     const cancel = clock.after(DEADLINE_MS, () => deadline.abort(new Error(`timed out after ${DEADLINE_MS / 1000} s`)));
     try {
+      signal.throwIfAborted();
       const reply = await send(url, { ...request, dispatcher, signal: deadline.signal });
       const headers = Object.entries(reply.headers).map(([name, value]): [string, string] => [name, String(value)]);
       return { status: reply.statusCode, headers: Object.fromEntries(headers), body: await reply.body.text() };

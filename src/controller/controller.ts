@@ -167,7 +167,8 @@ class Controller implements RunningController {
       error instanceof KubeError
         ? { key, error: error.message }
         : { key, error: error instanceof Error ? error.name : 'unknown', at: stack?.slice(0, 4).join(';') };
-    this.#options.log[routine ? 'debug' : 'error'](fields, 'A pass failed and will be tried again');
+    const level = error instanceof KubeError ? 'warn' : 'error';
+    this.#options.log[routine ? 'debug' : level](fields, 'A pass failed and will be tried again');
   }
 }
 

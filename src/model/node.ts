@@ -16,7 +16,8 @@ export interface NodeInfo {
   readonly ready: boolean;
   /** When `ready` last changed. */
   readonly since: number;
-  /** When this process first saw it: only a later read of the cloud can say which machine it belongs to. */
+  readonly bootID?: string;
+  /** When this process first saw it in this boot: only a later read of the cloud can say which machine it is. */
   readonly seenAt: number;
   readonly unschedulable: boolean;
   readonly labels: Readonly<Record<string, string>>;

@@ -29,17 +29,14 @@ export class WorkloadCluster {
     const { api, clock, random, log } = options;
     this.api = api;
     this.openedAt = clock.now();
-    const seenAt = (name: string, uid: string): number => {
-      const known = this.#informer.get(name);
-      return known?.uid === uid ? known.seenAt : clock.now();
-    };
+
     this.#informer = new Informer({
       api,
       clock,
       random,
       log,
       path: '/api/v1/nodes',
-      parse: (raw) => parseNode(raw, seenAt),
+      parse: (raw) => parseNode(raw, clock.now(), (name) => this.nodes.named(name)),
       onChange: (next, previous) => {
         const name = (next ?? previous)?.name;
         if (name !== undefined) this.nodes.set(name, next);

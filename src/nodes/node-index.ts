@@ -3,7 +3,15 @@ import { canonicalProviderID, type Machine } from '../model/machine.ts';
 import { MultiMap } from '../model/multimap.ts';
 import type { MatchedNodes, NodeInfo } from '../model/node.ts';
 
-const { machineID: MACHINE_ID, owner: OWNER } = NODE_ANNOTATIONS;
+const { machineID: MACHINE_ID, bootID: BOOT_ID, owner: OWNER } = NODE_ANNOTATIONS;
+
+/**
+ * A new machine's kubelet takes over a Node of its name that was not deleted in time. Deleting that Node would kill
+ * running pods, and a kubelet registers only when it starts.
+ */
+function hasRebooted({ bootID, annotations }: NodeInfo): boolean {
+  return annotations[BOOT_ID] !== undefined && annotations[BOOT_ID] !== bootID;
+}
 
 /** A cluster's Nodes, arranged so that matching costs a pool only its own size. */
 export class NodeIndex {
@@ -60,9 +68,13 @@ export class NodeIndex {
     for (const machine of machines) {
       for (const node of this.#candidates(machine, owner)) {
         const id = node.annotations[MACHINE_ID];
-        if (id !== undefined && !listed.has(id)) leftBehind.set(node, true);
-        const fits = !machine.provisional && (id === undefined || id === machine.id);
-        if (fits && !byMachine.get(machine.id)?.ready) byMachine.set(machine.id, node);
+        const earlier = id !== undefined && !listed.has(id);
+        const takenOver = earlier && hasRebooted(node);
+        if (earlier) leftBehind.set(node, !takenOver);
+        const fits = !machine.provisional && (id === undefined || id === machine.id || takenOver);
+        if (!fits || byMachine.get(machine.id)?.ready) continue;
+        byMachine.set(machine.id, node);
+        leftBehind.delete(node);
       }
     }
     // The stamp was made on a match, and holds even if the Node has since gained a providerID of another form.

@@ -37,6 +37,7 @@ const nodeSchema = z.object({
           }),
         )
         .default([]),
+      nodeInfo: z.object({ bootID: optionalText }).default({}),
       volumesAttached: z.array(z.unknown()).default([]),
     })
     .prefault({}),
@@ -44,9 +45,11 @@ const nodeSchema = z.object({
 
 const CONTROL_PLANE_LABELS = ['node-role.kubernetes.io/control-plane', 'node-role.kubernetes.io/master'];
 
-export function parseNode(raw: unknown, seenAt: (name: string, uid: string) => number): NodeInfo {
+export function parseNode(raw: unknown, now: number, known: (name: string) => NodeInfo | undefined): NodeInfo {
   const { metadata, spec, status } = nodeSchema.parse(raw);
   const ready = status.conditions.find(({ type }) => type === 'Ready');
+  const bootID = status.nodeInfo.bootID || undefined;
+  const last = known(metadata.name);
   return {
     name: metadata.name,
     uid: metadata.uid,
@@ -55,7 +58,8 @@ export function parseNode(raw: unknown, seenAt: (name: string, uid: string) => n
     controlPlane: CONTROL_PLANE_LABELS.some((label) => label in metadata.labels),
     ready: ready?.status === 'True',
     since: Date.parse(ready?.lastTransitionTime ?? metadata.creationTimestamp),
-    seenAt: seenAt(metadata.name, metadata.uid),
+    bootID,
+    seenAt: last?.uid === metadata.uid && last.bootID === bootID ? last.seenAt : now,
     unschedulable: spec.unschedulable,
     labels: metadata.labels,
     taints: spec.taints,

@@ -6,6 +6,8 @@ import { count, type Member } from './members.ts';
 
 export interface Growth {
   readonly add: number;
+  /** The pool has all that it wants, surge included. */
+  readonly satisfied: boolean;
   /** The pool has its count, and only a surge is missing. */
   readonly surgeOnly: boolean;
   /** The group has no room for what is wanted. */
@@ -39,20 +41,20 @@ export function planGrowth({ observation, traits, members, entries, goal, surge 
   // What we delete to replace uses up the surge until it is gone. A loss never does: its refill waits for nothing.
   const leaving = traits.slowDeletes ? 0 : count(members, replaced) - count(staying, replaced);
   const add = Math.max(0, Math.min(wanted, goal.desired + surge - leaving) - have);
-  const surgeOnly = have >= goal.desired;
+  const standing = { satisfied: have >= wanted, surgeOnly: have >= goal.desired };
 
   const { limit } = observation;
-  if (!limit) return { add, surgeOnly };
+  if (!limit) return { ...standing, add };
   const room = Math.max(0, limit.machines - members.length - observation.incoming);
-  if (wanted <= limit.machines || wanted <= have) return { add: Math.min(add, room), surgeOnly };
+  if (wanted <= limit.machines || wanted <= have) return { ...standing, add: Math.min(add, room) };
   if (goal.desired <= limit.machines) {
     // With room for part of a surge, or with a victim already on its way, the rollout is slower but not stuck.
-    const stuck = limit.machines === goal.desired && entries.length === 0 && surgeOnly;
+    const stuck = limit.machines === goal.desired && entries.length === 0 && standing.surgeOnly;
     const problem = stall('SurgeBlocked', `There is no room for a surge. ${limit.message} ${SURGE_REMEDY}`);
-    return { add: Math.min(add, room), surgeOnly, problem: stuck ? problem : undefined };
+    return { ...standing, add: Math.min(add, room), problem: stuck ? problem : undefined };
   }
   // A new pool that can never be whole is a mistake to be fixed before anything is billed.
   const mistaken = goal.own > limit.machines && observation.ownership === 'absent';
   const problem = stall(limit.reason, `The pool needs ${goal.desired} machines. ${limit.message}`);
-  return { add: mistaken ? 0 : Math.min(add, room), surgeOnly, problem };
+  return { ...standing, add: mistaken ? 0 : Math.min(add, room), problem };
 }

@@ -16,10 +16,8 @@ import { chooseVictims, type Victims } from './victims.ts';
 const liveCount = ({ members, observation }: Situation): number =>
   count(members, ({ counts }) => counts) + observation.incoming;
 
-/** A machine that failed in creation backs off the next add; a pool whose machines all run ends that back-off. */
-function withAddOutcome(situation: Situation, goal: Goal): Memory {
-  const { snapshot, members, moment } = situation;
-  const { memory } = snapshot;
+/** A machine that failed in creation backs off the next add; having all that is wanted, and running, ends that. */
+function withAddOutcome({ snapshot: { memory }, observation, members, moment }: Situation, satisfied: boolean): Memory {
   const failed = members.find(
     ({ phase, machine }) => phase === 'Failed' && !machine.healing && memory.phases.get(machine.id)?.phase !== 'Failed',
   );
@@ -27,9 +25,8 @@ function withAddOutcome(situation: Situation, goal: Goal): Memory {
     const { name, failure = { kind: 'transient', message: `Machine ${name} failed to start.` } } = failed.machine;
     return withSetback(memory, 'add', failure, moment.now, true);
   }
-  const up = members.filter(({ counts, phase }) => counts && phase !== 'Creating' && phase !== 'Failed');
-  const surging = up.length === goal.desired && up.some(({ outdated }) => outdated);
-  return up.length >= goal.desired && !surging ? withoutSetbacks(memory, 'add') : memory;
+  const starting = observation.incoming > 0 || members.some(({ phase }) => phase === 'Creating');
+  return satisfied && !starting ? withoutSetbacks(memory, 'add') : memory;
 }
 
 function victimsOf(situation: Situation, goal: Goal, canCreate: boolean): { victims: Victims; repair: Repair } {
@@ -99,7 +96,7 @@ function modelWrites({ blueprint }: Snapshot): CloudAction[] {
 function steer(situation: Situation, goal: Goal): Decision {
   const { snapshot, observation, traits, members, moment } = situation;
   const { pool, blueprint } = snapshot;
-  const memory = withAddOutcome(situation, goal);
+
   const cloud = modelWrites(snapshot);
   const canCreate = !blueprint.problem && cloud.length === 0;
 
@@ -109,6 +106,7 @@ function steer(situation: Situation, goal: Goal): Decision {
     goal.silent.length === 0 && snapshot.nodes.sight !== 'blind' ? rolloutLimits(pool.spec, goal.desired).surge : 0;
   const growth = planGrowth({ observation, traits, members, entries, goal, surge });
   const upkeep = planUpkeep(snapshot, observation, members, entries, moment);
+  const memory = withAddOutcome(situation, growth.satisfied);
 
   // cluster-autoscaler learns that its scale-up failed from the failed machines, and clears them itself.
   const leaveFailed = pool.spec.clusterAutoscaler && liveCount(situation) >= goal.desired;
@@ -168,7 +166,7 @@ function decide(situation: Situation, goal: Goal): Decision {
     const entries = pool.status.retiring?.filter(({ committed }) => committed || !obstacle) ?? [];
     const upkeep = planUpkeep(snapshot, observation, members, entries, moment);
     const intent = { ...still.intent, held: goal.held, retiring: entries.length > 0 ? entries : undefined };
-    const memory = { ...withAddOutcome(situation, goal), missing: upkeep.missing };
+    const memory = { ...withAddOutcome(situation, false), missing: upkeep.missing };
     return { ...still, intent, nodes: upkeep.actions, memory, awaitsRead: upkeep.awaitsRead };
   }
   if (pool.spec.replicas !== undefined || pool.spec.clusterAutoscaler) return steer(situation, goal);

@@ -51,6 +51,7 @@ function patchFor(
   const labels = differences({ ...dropped, ...wantedLabels, [POOL_LABEL]: pool.metadata.name }, node.labels);
   const stamps = {
     [NODE_ANNOTATIONS.machineID]: machineID,
+    [NODE_ANNOTATIONS.bootID]: node.bootID,
     [NODE_ANNOTATIONS.owner]: owner,
     [NODE_ANNOTATIONS.labels]: listing(Object.keys(wantedLabels)),
     [NODE_ANNOTATIONS.taints]: listing(wantedTaints.map(taintID)),
@@ -64,8 +65,10 @@ function patchFor(
 
 /** Lifts our cordon and removes our marks. Labels and taints stay, since workloads depend on them. */
 export function releasePatch(node: NodeInfo): NodePatch {
-  const { machineID, owner, cordoned, labels, taints } = NODE_ANNOTATIONS;
-  const annotations = Object.fromEntries([machineID, owner, cordoned, labels, taints].map((key) => [key, null]));
+  const { machineID, bootID, owner, cordoned, labels, taints } = NODE_ANNOTATIONS;
+  const annotations = Object.fromEntries(
+    [machineID, bootID, owner, cordoned, labels, taints].map((key) => [key, null]),
+  );
   return { ...cordonPatch(node, false), labels: { [POOL_LABEL]: null }, annotations };
 }
 
@@ -93,7 +96,8 @@ export function planUpkeep(
 
   for (const { machine, node } of members) {
     if (!node) continue;
-    if (node.seenAt > observation.at && node.annotations[NODE_ANNOTATIONS.machineID] === undefined) {
+    const { [NODE_ANNOTATIONS.machineID]: stampedID, [NODE_ANNOTATIONS.bootID]: stampedBoot } = node.annotations;
+    if (node.seenAt > observation.at && (stampedID !== machine.id || stampedBoot !== node.bootID)) {
       awaitsRead = true;
       continue;
     }
