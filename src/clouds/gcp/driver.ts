@@ -160,10 +160,10 @@ export class GcpDriver implements Driver {
   async remove(_target: Target, machines: readonly Machine[]): Promise<void> {
     const ids = new Set(machines.map(({ id }) => id));
     const victims = this.#trusted().members.filter((member) => ids.has(idOf(member)) && !isLeaving(member));
-    const removing = this.#writes.removing;
-    if (victims.every((member) => removing.has(idOf(member)))) return;
+    if (victims.length === 0) return;
     this.#ourGroup();
-    if (this.#writes.waiting) throw new CloudError('conflict', this.#writes.waiting);
+    // One write at a time. These machines will not show as deleting, so the caller asks again.
+    if (this.#writes.waiting) return;
     const names = new Set(victims.map(({ name }) => name));
     await this.#writes.send(this.#api.deleteInstances([...names]), {
       write: 'remove',

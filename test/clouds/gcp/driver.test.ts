@@ -74,6 +74,16 @@ describe('a GCP pool', () => {
     expect(simulated.machines()).toHaveLength(2);
   });
 
+  it('puts off a removal that follows a model update, without an error', async () => {
+    const { pool } = await running(2);
+    const [victim, other] = pool.last!.machines;
+    pool.edit({ machineType: 'n2-standard-2' }, 'v1-second');
+    await pool.driver.applyModel(await pool.blueprint());
+    await pool.driver.remove(pool.target, [victim!]);
+    expect((await pool.read()).machines.map(({ state }) => state)).toEqual(['running', 'running']);
+    expect((await pool.settle(1, [victim!.id])).machines).toEqual([other]);
+  });
+
   it('waits for an operation that an earlier process started', async () => {
     const { pool, newCloud } = await running(2, {}, { bootMs: 60_000 });
     await pool.driver.remove(pool.target, pool.last!.machines.slice(0, 1));
