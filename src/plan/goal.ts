@@ -14,6 +14,8 @@ export interface Goal extends Pick<PoolStatus, 'held' | 'owed'> {
 
 export interface Live {
   readonly machines: number;
+  /** How many of them the cloud has promised and does not list. */
+  readonly incoming: number;
   readonly ownership: Ownership;
 }
 
@@ -28,7 +30,8 @@ function autoscaledGoal(snapshot: Snapshot, bounds: { min: number; max: number }
   const { from = 0, to = 0 } = status.owed ?? {};
   const shrunk = Math.max(0, from - live.machines);
   const restore = Math.min(to - shrunk, bounds.max);
-  const owed = restore > live.machines ? { from: from - shrunk, to: restore } : undefined;
+  // A size that lags a deletion looks like a promise, so only a listed machine pays the debt.
+  const owed = restore > live.machines - live.incoming ? { from: from - shrunk, to: restore } : undefined;
   const desired = Math.max(bounds.min, live.machines, restore);
   return { ...goal, own: desired, desired, owed };
 }

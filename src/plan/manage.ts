@@ -2,7 +2,7 @@ import type { PoolStatus, Retirement } from '../api/status.ts';
 import { type Problem, problemOf, stall } from '../model/problem.ts';
 import { handsOff } from './access.ts';
 import { type Decision, ownsNothing, type Situation, standStill } from './decision.ts';
-import { type Goal, goalOf } from './goal.ts';
+import { type Goal, goalOf, type Live } from './goal.ts';
 import { planGrowth, SURGE_REMEDY } from './growth.ts';
 import { rolloutLimits } from './limits.ts';
 import { count, type Member } from './members.ts';
@@ -13,8 +13,9 @@ import { retire } from './retirement.ts';
 import type { CloudAction, Snapshot } from './snapshot.ts';
 import { chooseVictims, type Victims } from './victims.ts';
 
-const liveCount = ({ members, observation }: Situation): number =>
-  count(members, ({ counts }) => counts) + observation.incoming;
+function liveOf({ members, observation: { incoming, ownership } }: Situation): Live {
+  return { machines: count(members, ({ counts }) => counts) + incoming, incoming, ownership };
+}
 
 /** A machine that failed in creation backs off the next add; having all that is wanted, and running, ends that. */
 function withAddOutcome({ snapshot: { memory }, observation, members, moment }: Situation, satisfied: boolean): Memory {
@@ -67,7 +68,7 @@ function owedAfter(situation: Situation, goal: Goal, entries: readonly Retiremen
     entries.filter(({ committed, reason }) => committed && reason !== 'Notice').map(({ id }) => id),
   );
   const going = count(situation.members, ({ machine, counts }) => counts && replaced.has(machine.id));
-  return going > 0 ? { from: liveCount(situation) - going, to: goal.desired } : goal.owed;
+  return going > 0 ? { from: liveOf(situation).machines - going, to: goal.desired } : goal.owed;
 }
 
 function unmatched({ pool, nodes }: Snapshot, members: readonly Member[]): Problem | undefined {
@@ -81,7 +82,7 @@ function unmatched({ pool, nodes }: Snapshot, members: readonly Member[]): Probl
 
 export function observeOnly(situation: Situation): Decision {
   const { snapshot, observation, members } = situation;
-  const goal = goalOf(snapshot, { machines: liveCount(situation), ownership: observation.ownership });
+  const goal = goalOf(snapshot, liveOf(situation));
   const found = members.map((member) => ({ ...member, untouchable: !member.node }));
   // What adoption would switch off is no obstacle yet.
   const decision = standStill(snapshot, goal, handsOff(snapshot.pool, observation), unmatched(snapshot, found));
@@ -109,7 +110,7 @@ function steer(situation: Situation, goal: Goal): Decision {
   const memory = withAddOutcome(situation, growth.satisfied);
 
   // cluster-autoscaler learns that its scale-up failed from the failed machines, and clears them itself.
-  const leaveFailed = pool.spec.clusterAutoscaler && liveCount(situation) >= goal.desired;
+  const leaveFailed = pool.spec.clusterAutoscaler && liveOf(situation).machines >= goal.desired;
   const dead = members.filter(
     ({ lost, untouchable, phase }) => lost && !untouchable && !(leaveFailed && phase === 'Failed'),
   );
@@ -179,10 +180,7 @@ function decide(situation: Situation, goal: Goal): Decision {
 
 export function manage(situation: Situation): Decision {
   const { snapshot, observation } = situation;
-  const decision = decide(
-    situation,
-    goalOf(snapshot, { machines: liveCount(situation), ownership: observation.ownership }),
-  );
+  const decision = decide(situation, goalOf(snapshot, liveOf(situation)));
   if (observation.ownership === 'ours' || observation.leftovers) return { ...decision, finalizer: true };
   const inDoubt = Object.values(decision.memory.setbacks).some(({ failure }) => failure.kind === 'transient');
   const held = snapshot.pool.metadata.finalizers.length > 0;
