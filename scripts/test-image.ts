@@ -22,7 +22,7 @@ const buildah = (...args: string[]): Promise<string> => output('buildah', ...STO
 const pathOf = async (program: string): Promise<string> => realpathSync(await output('which', program));
 
 function copyInto(root: string, from: string, to = from): void {
-  cpSync(from, join(root, to), { recursive: true, dereference: true });
+  cpSync(realpathSync(from), join(root, to), { recursive: true });
 }
 
 async function addProgram(root: string, from: string, to: string): Promise<void> {
