@@ -42,6 +42,8 @@ export interface AddRequest {
   readonly count: number;
   /** Whether a Node still holds this host name. */
   isNameTaken(hostname: string): boolean;
+  /** The Nodes cannot be read, so any name that was used before may still be held. */
+  readonly nodesUnknown?: boolean;
   /** Older pools with the same credentials, whose claims on addresses come first. */
   elders(): readonly Target[];
 }

@@ -10,6 +10,7 @@ export interface CloudStage {
   readonly observer: PoolObserver;
   readonly narrator: Narrator;
   readonly observation: Observation;
+  readonly nodesUnknown: boolean;
   now(): number;
   elders(): readonly Target[];
 }
@@ -32,12 +33,13 @@ async function perform(stage: CloudStage, driver: Driver, action: CloudAction): 
   } else if (action.type === 'applyModel' && blueprint) {
     const notes = await driver.applyModel(blueprint);
     const fields = ownership === 'absent' ? '' : `: ${listOf(action.changes.map(({ field }) => field))}`;
-    narrator.say(MODEL_EVENTS[ownership], [`Applied the spec to ${group}${fields}.`, ...notes].join(' '));
+    narrator.say(MODEL_EVENTS[ownership], [`Applying the spec to ${group}${fields}.`, ...notes].join(' '));
   } else if (action.type === 'add' && blueprint) {
     const isNameTaken = (hostname: string): boolean => observer.nodes.cluster?.nodes.named(hostname) !== undefined;
     const { added, refusal } = await driver.add(blueprint, {
       count: action.count,
       isNameTaken,
+      nodesUnknown: stage.nodesUnknown,
       elders: () => stage.elders(),
     });
     if (added > 0) narrator.say('AddingMachines', `Adding ${added} to ${group}.`);

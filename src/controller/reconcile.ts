@@ -70,7 +70,14 @@ async function act(context: PoolContext, snapshot: Snapshot, plan: Plan): Promis
   const { observation } = snapshot.cloud;
   if (observation) {
     await actOnCloud(
-      { observer, narrator, observation, now: () => clock.now(), elders: () => context.elders() },
+      {
+        observer,
+        narrator,
+        observation,
+        nodesUnknown: snapshot.nodes.sight === 'blind',
+        now: () => clock.now(),
+        elders: () => context.elders(),
+      },
       plan.cloud,
     );
   }

@@ -56,6 +56,12 @@ function sinceOf(machine: Machine, node: NodeInfo | undefined, phase: Phase, sna
   return last && goesOn ? last.since : now;
 }
 
+/** While a deletion is held up its machine may join, or be uncordoned, and must then be drained after all. */
+function standingRetirement(entry: Retirement | undefined, machine: Machine, node?: NodeInfo): Retirement | undefined {
+  const atWork = node && !node.unschedulable && (machine.state === 'running' || machine.state === 'creating');
+  return entry?.committed && atWork ? { ...entry, committed: undefined } : entry;
+}
+
 export function membersOf(snapshot: Snapshot, observation: Observation, traits: Traits, moment: Moment): Member[] {
   const { nodes, model, pool } = snapshot;
   const { spec, status } = pool;
@@ -66,7 +72,7 @@ export function membersOf(snapshot: Snapshot, observation: Observation, traits: 
 
   return observation.machines.map((machine) => {
     const node = nodes.sight === 'tracked' ? nodes.byMachine.get(machine.id) : undefined;
-    const retirement = retirements.get(machine.id);
+    const retirement = standingRetirement(retirements.get(machine.id), machine, node);
     const phase = retirement?.committed ? 'Deleting' : phaseOf(machine, node, nodes.sight);
     const since = sinceOf(machine, node, phase, snapshot, moment.now);
     const current = isCurrent(machine.model, model);

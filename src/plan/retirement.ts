@@ -49,12 +49,11 @@ function drainProblem({ pool, memory }: Snapshot, member: Member, since: number,
 /** Entries that outlast their choice: a committed one stays until both its machine and its Node are gone. */
 function committedEntries({ pool, nodes }: Snapshot, members: readonly Member[]): Retirement[] {
   if (!pool.status.retiring) return [];
-  const present = new Set<string | undefined>(members.map(({ machine }) => machine.id));
-  if (nodes.sight === 'tracked')
-    for (const node of nodes.stamped) present.add(node.annotations[NODE_ANNOTATIONS.machineID]);
-  const goingAnyway = new Set(members.filter(({ phase }) => phase === 'Deleting').map(({ machine }) => machine.id));
+  const phases = new Map(members.map(({ machine, phase }) => [machine.id, phase]));
+  const stamped = nodes.sight === 'tracked' ? nodes.stamped : [];
+  const withNode = new Set(stamped.map(({ annotations }) => annotations[NODE_ANNOTATIONS.machineID]));
   return pool.status.retiring
-    .filter(({ id, committed }) => (committed && present.has(id)) || goingAnyway.has(id))
+    .filter(({ id, committed }) => (phases.has(id) ? phases.get(id) === 'Deleting' : committed && withNode.has(id)))
     .map((entry) => ({ ...entry, committed: true }));
 }
 

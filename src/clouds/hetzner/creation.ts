@@ -84,7 +84,9 @@ export class Creation {
     const prefix = prefixOf(blueprint);
     const listed = occupancy.listing.withPrefix(prefix).filter(({ id }) => !this.#roster.isGone(id));
     const holders = new Map([...listed, ...occupancy.servers].map((server) => [server.name.toLowerCase(), server]));
-    for (let number = 1; ; number++) {
+    // Four digits that follow the clock are a number that no lost server is likely to have had.
+    const first = request.nodesUnknown ? 2000 + (Math.floor(occupancy.listing.at / 60_000) % 7000) : 1;
+    for (let number = first; ; number++) {
       const name = `${prefix}-${number}`;
       const holder = holders.get(name);
       if (holder && standingOf(holder, blueprint) !== 'ours') strays.push(holder);
