@@ -19,6 +19,7 @@ interface Kubelet {
   readonly machine: SimulatedMachine;
   /** Absent if it will never join. */
   readonly cluster?: Cluster;
+  readonly bootID: string;
   sick?: boolean;
 }
 
@@ -32,6 +33,7 @@ export class Kubelets {
   readonly #clusters: readonly Cluster[];
   readonly #settings: KubeletSettings;
   #scheduled = false;
+  #boots = 0;
 
   constructor(clock: Clock, clouds: Clouds, clusters: readonly Cluster[], settings: KubeletSettings) {
     this.#clock = clock;
@@ -86,7 +88,7 @@ export class Kubelets {
       const userData = Buffer.from(machine.userData, 'base64').toString();
       const joins = !this.#clouds.hasFault(machine.cloud, 'neverJoin', machine.machineType);
       const cluster = this.#clusters.find(({ name }) => joins && userData.includes(`join: ${name}`));
-      const kubelet = { machine, cluster };
+      const kubelet = { machine, cluster, bootID: `boot-${++this.#boots}` };
       this.#running.set(machine.id, kubelet);
       this.#clock.after(this.#settings.joinMs, () => this.#register(kubelet));
     }
@@ -101,19 +103,23 @@ export class Kubelets {
       cluster.store.create('nodes', {
         metadata: { name: machine.nodeName, labels: { 'kubernetes.io/hostname': machine.nodeName } },
         spec: { providerID: this.#settings.providerIDs ? machine.providerID : undefined },
-        status: { conditions: [] },
+        status: { conditions: [], nodeInfo: { bootID: kubelet.bootID } },
       });
     this.#reporters.set(node.metadata.uid, kubelet);
+
     this.#report(kubelet, kubelet.sick ? 'False' : 'True');
   }
 
   #report(kubelet: Kubelet, status: keyof typeof REASONS) {
     const node = kubelet.cluster?.store.find('nodes', kubelet.machine.nodeName);
     if (!node || this.#reporters.get(node.metadata.uid) !== kubelet) return;
-    if (node.status.conditions.some((one) => one.type === 'Ready' && one.status === status)) return;
-    const ready = { type: 'Ready', status, reason: REASONS[status], lastTransitionTime: timestamp(this.#clock.now()) };
+
+    const same = node.status.conditions.find((one) => one.type === 'Ready' && one.status === status);
+    const lastTransitionTime = same?.lastTransitionTime ?? timestamp(this.#clock.now());
+    const ready = { type: 'Ready', status, reason: REASONS[status], lastTransitionTime };
     const conditions = [...node.status.conditions.filter(({ type }) => type !== 'Ready'), ready];
-    kubelet.cluster!.store.patch('nodes', node.metadata.name, { status: { conditions } });
+    const nodeInfo = { bootID: kubelet.bootID };
+    kubelet.cluster!.store.patch('nodes', node.metadata.name, { status: { conditions, nodeInfo } });
   }
 }
 
