@@ -1,9 +1,21 @@
 // Bundles the CLI and its dependencies into dist/. Each cloud's SDK lands in a chunk that loads with its first pool.
 import { createHash } from 'node:crypto';
-import { existsSync, globSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  globSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { basename, join } from 'node:path';
 
 const STAMP = 'dist/.inputs';
+/** A controller that runs from an earlier build may yet load one of its chunks. --clean keeps none. */
+const KEEP_OLD_CHUNKS_MS = 3_600_000;
 const LICENSES = 'THIRD_PARTY_LICENSES.txt';
 
 function digestOfInputs(): string {
@@ -61,7 +73,8 @@ async function bundle(): Promise<Map<string, string | Uint8Array>> {
 
 process.chdir(join(import.meta.dirname, '..'));
 const inputs = digestOfInputs();
-if (!existsSync(STAMP) || readFileSync(STAMP, 'utf8') !== inputs) {
+const clean = process.argv.includes('--clean');
+if (clean || !existsSync(STAMP) || readFileSync(STAMP, 'utf8') !== inputs) {
   const files = await bundle();
   mkdirSync('dist', { recursive: true });
   // Sandboxes may be starting from dist/ meanwhile, so each file is replaced in one step.
@@ -71,7 +84,9 @@ if (!existsSync(STAMP) || readFileSync(STAMP, 'utf8') !== inputs) {
     renameSync(draft, join('dist', name));
   }
   for (const name of readdirSync('dist')) {
-    if (!files.has(name) && !name.startsWith('.')) rmSync(join('dist', name), { force: true });
+    const builtAt = statSync(join('dist', name), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+    const mayBeInUse = !clean && Date.now() - builtAt < KEEP_OLD_CHUNKS_MS;
+    if (!files.has(name) && !name.startsWith('.') && !mayBeInUse) rmSync(join('dist', name), { force: true });
   }
   writeFileSync(STAMP, inputs);
 }
