@@ -10,7 +10,12 @@ const { run } = await import('./program.ts');
 await run([
   await import('./controller.ts'),
   await import('./validate.ts'),
+  await import('./plan.ts'),
   await import('./import.ts'),
+  await import('./status.ts'),
+  await import('./machines.ts'),
+  await import('./replace.ts'),
+  await import('./restart.ts'),
   await import('./sandbox.ts'),
 ]);
 

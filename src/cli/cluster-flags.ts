@@ -1,0 +1,52 @@
+import { type Command, Option } from 'commander';
+import { addCloudFlags, type CloudFlags, flag } from './controller-flags.ts';
+import * as values from './flag-values.ts';
+
+export interface ClusterFlags {
+  readonly kubeconfig?: string;
+  readonly context?: string;
+  readonly namespace?: string;
+  readonly allNamespaces?: boolean;
+  readonly selector?: string;
+}
+
+export interface ObserverFlags extends CloudFlags {
+  readonly clusterId?: string;
+  readonly trustedNamespaces?: readonly string[];
+}
+
+export type DataFormat = 'json' | 'yaml';
+
+export function addClusterFlags(command: Command): Command {
+  return command
+    .option('--kubeconfig <file>', 'the cluster that holds the pools (default: KUBECONFIG, or ~/.kube/config)')
+    .option('--context <name>', "the kubeconfig's context (default: the current one)")
+    .option('-n, --namespace <name>', "the pools' namespace (default: the context's)", values.namespaceName);
+}
+
+export function addListFlags(command: Command): Command {
+  return addClusterFlags(command)
+    .option('-A, --all-namespaces', 'the pools of every namespace')
+    .option('-l, --selector <labels>', 'only the pools with these labels', values.labelSelector);
+}
+
+export function outputOption(...more: string[]): Option {
+  return new Option('-o, --output <format>', 'the form of the output').choices(['json', 'yaml', ...more]);
+}
+
+/** For a command that looks at a cloud with the controller's eyes. */
+export function addObserverFlags(command: Command): Command {
+  command
+    .optionsGroup('Options that should equal those of the controller:')
+    .addOption(
+      flag('--cluster-id <id>', 'what marks its machines (default: the UID of kube-system)', values.labelValue),
+    )
+    .addOption(
+      flag(
+        '--trusted-namespaces <a,b>',
+        "where pools may use the cluster's own Nodes and an ambient identity (default: the namespace in use)",
+        values.namespaceList,
+      ),
+    );
+  return addCloudFlags(command);
+}

@@ -1,0 +1,75 @@
+import type { Pool } from '../../api/pool.ts';
+import { httpTransport } from '../../clouds/transport.ts';
+import { Clusters } from '../../controller/clusters.ts';
+import { PoolObserver } from '../../controller/observe/pool-observer.ts';
+import type { Sources } from '../../controller/observe/sources.ts';
+import { lazyClouds } from '../../controller/process/clouds.ts';
+import { readClusterID } from '../../controller/process/cluster-id.ts';
+import { readSecret } from '../../controller/secrets.ts';
+import type { KubeApi } from '../../kube/api.ts';
+import { createKubeApi } from '../../kube/client.ts';
+import { parseInlineKubeconfig } from '../../kube/kubeconfig.ts';
+import { sleep, systemClock as clock } from '../../model/clock.ts';
+import { silentLog } from '../../model/log.ts';
+import type { Snapshot } from '../../plan/snapshot.ts';
+import type { ObserverFlags } from '../cluster-flags.ts';
+import { cloudSettings } from '../controller-flags.ts';
+import type { Session } from './session.ts';
+
+const READ_ATTEMPTS = 3;
+const READ_GAP_MS = 1000;
+const CONNECT_POLL_MS = 20;
+
+/** The controller's sources, read directly. Aborting the signal closes the connections to the clouds. */
+export async function directSources(
+  { api }: Session,
+  flags: ObserverFlags,
+  namespacesInUse: readonly string[],
+  signal: AbortSignal,
+): Promise<Sources> {
+  const context = { clock, random: Math.random, log: silentLog };
+  const transport = httpTransport(clock, signal);
+  const connectCluster = (kubeconfig: string): KubeApi => createKubeApi(parseInlineKubeconfig(kubeconfig), clock);
+  return {
+    clock,
+    settings: {
+      clusterID: flags.clusterId ?? (await readClusterID(api)),
+      namespaces: [],
+      trustedNamespaces: flags.trustedNamespaces ?? namespacesInUse,
+    },
+    cloud: lazyClouds(cloudSettings(flags, process.env), () => ({ ...context, transport })),
+    clusters: new Clusters({ ...context, kube: api, connectCluster }),
+    secret: (namespace, name) => readSecret(api, namespace, name),
+    neighbours: () => ({ named: () => undefined, naming: () => [] }),
+  };
+}
+
+/** A read that a second try may improve on. */
+function isShaky({ cloud, memory }: Snapshot): boolean {
+  const passing = Object.values(memory.setbacks).some(({ failure }) =>
+    ['transient', 'conflict'].includes(failure.kind),
+  );
+  return passing || cloud.observation?.unsettled !== undefined;
+}
+
+/** Looks at a pool as the controller would. `use` also gets the workload cluster, which is closed afterwards. */
+export async function observe<T>(
+  sources: Sources,
+  pool: Pool,
+  use: (snapshot: Snapshot, workload: KubeApi | undefined) => T | Promise<T>,
+): Promise<T> {
+  const observer = new PoolObserver(sources, pool, () => {});
+  try {
+    await observer.nodes.connect(pool);
+    while (observer.nodes.connectingUntil !== undefined) await sleep(sources.clock, CONNECT_POLL_MS);
+    let snapshot = await observer.snapshot(pool);
+    for (let attempt = 1; attempt < READ_ATTEMPTS && isShaky(snapshot); attempt++) {
+      await sleep(sources.clock, READ_GAP_MS);
+      observer.reads.invalidate(sources.clock.now());
+      snapshot = await observer.snapshot(pool);
+    }
+    return await use(snapshot, observer.nodes.cluster?.api);
+  } finally {
+    observer.close();
+  }
+}
