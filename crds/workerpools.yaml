@@ -1421,6 +1421,9 @@ spec:
                     changed:
                       description: When it last changed.
                       type: string
+                kubeconfig:
+                  description: A salted digest of the kubeconfig with which the Nodes were last seen.
+                  type: string
                 credentials:
                   description: A salted digest of the credentials with which the machines were last seen.
                   type: string

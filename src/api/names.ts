@@ -21,6 +21,7 @@ export const NODE_ANNOTATIONS = {
   machineID: `${GROUP}/machine-id`,
   bootID: `${GROUP}/boot-id`,
   owner: `${GROUP}/owner`,
+  joined: `${GROUP}/joined`,
   cordoned: `${GROUP}/cordoned`,
   labels: `${GROUP}/managed-labels`,
   taints: `${GROUP}/managed-taints`,

@@ -92,6 +92,7 @@ export const statusSchema = z.object({
     })
     .describe('Tells whether a machine that never joined booted from older bootstrap data.')
     .optional(),
+  kubeconfig: text('A salted digest of the kubeconfig with which the Nodes were last seen.').optional(),
   credentials: text('A salted digest of the credentials with which the machines were last seen.').optional(),
 });
 

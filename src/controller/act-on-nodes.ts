@@ -1,5 +1,6 @@
 import { hasStatus, KubeError } from '../kube/api.ts';
 import type { Clock } from '../model/clock.ts';
+import { digest } from '../model/digest.ts';
 import type { Failure } from '../model/errors.ts';
 import type { WorkloadCluster } from '../nodes/cluster.ts';
 import { drainStep } from '../nodes/drain.ts';
@@ -11,6 +12,7 @@ import type { PoolObserver } from './observe/pool-observer.ts';
 const AT_ONCE = 10;
 /** A large pool's Nodes take several turns, so that a lost machine does not wait behind them. */
 const MOST_PER_TURN = 50;
+const CONTEST_MS = 60_000;
 
 interface NodeStage {
   readonly observer: PoolObserver;
@@ -33,10 +35,28 @@ async function perform(
     if (unschedulable) narrator.say('Draining', `Draining Node ${node.name}${node.notice ? ` (${node.notice})` : ''}.`);
     if (unschedulable === false) narrator.say('Uncordoned', `Uncordoned Node ${node.name}, which stays after all.`);
   } else {
-    const progress = await drainStep(cluster.api, node, clock.now());
+    const progress = await drainStep(cluster.api, node, clock.now(), action.since);
     const drains = new Map(observer.memory.drains).set(action.machineID, { ...progress, at: clock.now() });
     observer.memory = { ...observer.memory, drains };
   }
+}
+
+/** Notes the patches, and returns a Node that keeps needing the same one: something else is undoing it. */
+function contested({ observer, clock }: NodeStage, actions: readonly NodeAction[]): Failure | undefined {
+  const now = clock.now();
+  const patches = new Map([...observer.memory.patches].filter(([, { at }]) => now - at < CONTEST_MS));
+  let loser: string | undefined;
+  for (const action of actions) {
+    if (action.type !== 'patchNode') continue;
+    const signature = digest(action.patch);
+    const last = patches.get(action.node.uid);
+    const count = last?.signature === signature ? last.count + 1 : 1;
+    patches.set(action.node.uid, { signature, count, at: now });
+    if (count > 3) loser = action.node.name;
+  }
+  observer.memory = { ...observer.memory, patches };
+  const message = `Something else keeps undoing this pool's labels, taints or cordon on Node ${loser}.`;
+  return loser === undefined ? undefined : { kind: 'throttled', reason: 'NodeUpdateFailed', message };
 }
 
 function failureOf(error: KubeError): Failure {
@@ -68,7 +88,8 @@ export async function actOnNodes(stage: NodeStage, actions: readonly NodeAction[
   };
   await Promise.all(Array.from({ length: AT_ONCE }, work));
   const worst = errors.find(({ status }) => status !== 409) ?? errors[0];
-  observer.memory = worst
-    ? withSetback(observer.memory, 'nodes', failureOf(worst), clock.now())
+  const failure = worst ? failureOf(worst) : contested(stage, actions.slice(0, MOST_PER_TURN));
+  observer.memory = failure
+    ? withSetback(observer.memory, 'nodes', failure, clock.now())
     : withoutSetbacks(observer.memory, 'nodes');
 }

@@ -40,7 +40,7 @@ function isBlip({ pool, memory }: Snapshot, now: number): boolean {
 
 /** Plans, and if the plan would change anything in the cloud or choose a victim, plans again on a new read. */
 async function look(context: PoolContext, pool: Pool, passBegan: number): Promise<[Snapshot, Plan]> {
-  const { clock, observer, narrator } = context;
+  const { clock, observer } = context;
   let snapshot = await observer.snapshot(pool);
   let plan = planPool(snapshot, clock.now());
   const decides = plan.cloud.length > 0 || plan.fillReplicas !== undefined || changesIntent(snapshot, plan);
@@ -49,8 +49,6 @@ async function look(context: PoolContext, pool: Pool, passBegan: number): Promis
     snapshot = await observer.snapshot(pool);
     plan = planPool(snapshot, clock.now());
   }
-  observer.memory = plan.memory;
-  narrator.planned(snapshot, plan);
   return [snapshot, plan];
 }
 
@@ -96,6 +94,12 @@ export async function reconcile(context: PoolContext, given: Pool): Promise<numb
 
   for (let turn = 0; ; turn++) {
     const [snapshot, plan] = await look(context, pool, passBegan);
+    // Watches break now and then. Only a lost machine is worth acting on before this one is back.
+    const { reconnectingUntil } = observer.nodes;
+    if (reconnectingUntil !== undefined && plan.cloud.length === 0)
+      return Math.min(reconnectingUntil, observer.nextReadAt);
+    observer.memory = plan.memory;
+    narrator.planned(snapshot, plan);
     // The pool was edited while the cloud was being read, so this plan is for a spec that no longer holds.
     if (pools.hasMovedOn(pool)) return clock.now();
     const acts = plan.cloud.length + plan.nodes.length > 0 || plan.fillReplicas !== undefined;

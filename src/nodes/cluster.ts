@@ -22,6 +22,7 @@ export class WorkloadCluster {
   readonly api: KubeApi;
   readonly nodes = new NodeIndex();
   readonly openedAt: number;
+  problemSince?: number;
   readonly #informer: Informer<NodeInfo>;
   readonly #stop = new AbortController();
 
@@ -42,7 +43,10 @@ export class WorkloadCluster {
         if (name !== undefined) this.nodes.set(name, next);
         options.onNode(next, previous);
       },
-      onHealth: () => options.onHealth(),
+      onHealth: () => {
+        this.problemSince = this.problem === undefined ? undefined : (this.problemSince ?? clock.now());
+        options.onHealth();
+      },
     });
     void this.#informer.run(this.#stop.signal);
   }

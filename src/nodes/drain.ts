@@ -1,6 +1,6 @@
 import { hasStatus, type KubeApi, KubeError } from '../kube/api.ts';
 import type { DrainProgress, NodeInfo } from '../model/node.ts';
-import { needsEviction, type Pod, podsOn, staysWithNode } from './pods.ts';
+import { cameBack, needsEviction, type Pod, podsOn, staysWithNode } from './pods.ts';
 
 const nameOf = ({ metadata }: Pod): string => `${metadata.namespace}/${metadata.name}`;
 const andOthers = (total: number): string => (total > 1 ? ` (and ${total - 1} more)` : '');
@@ -35,9 +35,9 @@ function isStranded({ metadata }: Pod, node: NodeInfo, now: number): boolean {
 }
 
 /** Evicts what it can from a cordoned Node, and says what is left. It never waits. */
-export async function drainStep(api: KubeApi, node: NodeInfo, now: number): Promise<DrainProgress> {
+export async function drainStep(api: KubeApi, node: NodeInfo, now: number, began: number): Promise<DrainProgress> {
   const pods = await podsOn(api, node.name);
-  const remaining = pods.filter((pod) => needsEviction(pod) && !isStranded(pod, node, now));
+  const remaining = pods.filter((pod) => needsEviction(pod) && !cameBack(pod, began) && !isStranded(pod, node, now));
 
   const refusals: string[] = [];
   for (const pod of remaining) {
@@ -51,7 +51,7 @@ export async function drainStep(api: KubeApi, node: NodeInfo, now: number): Prom
   }
 
   // The volumes of pods that stay will not detach, and none will without a kubelet to unmount it.
-  const staying = pods.filter(staysWithNode).flatMap(({ spec }) => spec.volumes);
+  const staying = pods.filter((pod) => staysWithNode(pod) || cameBack(pod, began)).flatMap(({ spec }) => spec.volumes);
   const attached = node.attachedVolumes - staying.filter((each) => each.persistentVolumeClaim ?? each.ephemeral).length;
   if (node.ready && attached > 0) {
     return { done: false, blocked: false, message: `waiting for ${attached} volumes to detach` };

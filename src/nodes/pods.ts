@@ -9,10 +9,14 @@ const podSchema = z.object({
     labels: z.record(z.string(), z.string()).default({}),
     annotations: z.object({ 'kubernetes.io/config.mirror': z.string().optional() }).default({}),
     ownerReferences: z.array(z.object({ kind: z.string(), controller: z.boolean().optional() })).default([]),
+    creationTimestamp: z.string().optional(),
     /** The end of the grace period, not the time of the request. */
     deletionTimestamp: z.string().optional(),
   }),
   spec: z.object({
+    tolerations: z
+      .array(z.object({ key: z.string().optional(), operator: z.string().optional(), effect: z.string().optional() }))
+      .default([]),
     volumes: z
       .array(z.object({ persistentVolumeClaim: z.unknown().optional(), ephemeral: z.unknown().optional() }))
       .default([]),
@@ -32,6 +36,16 @@ export async function podsOn(api: KubeApi, nodeName: string): Promise<Pod[]> {
 export function staysWithNode({ metadata }: Pod): boolean {
   const daemon = metadata.ownerReferences.some(({ kind, controller }) => controller && kind === 'DaemonSet');
   return daemon || metadata.annotations['kubernetes.io/config.mirror'] !== undefined;
+}
+
+/** A pod that tolerates the cordon can be put straight back, so as with kubectl only the first is evicted. */
+export function cameBack({ metadata, spec }: Pod, drainBegan: number): boolean {
+  const tolerates = spec.tolerations.some(
+    ({ key, operator, effect }) =>
+      (key ? key === 'node.kubernetes.io/unschedulable' : operator === 'Exists') &&
+      (!effect || effect === 'NoSchedule'),
+  );
+  return tolerates && Date.parse(metadata.creationTimestamp ?? '') > drainBegan;
 }
 
 export function needsEviction(pod: Pod): boolean {

@@ -2,6 +2,7 @@ import { POOL_ANNOTATIONS } from '../api/names.ts';
 import type { Pool } from '../api/pool.ts';
 import type { Observation } from '../model/observation.ts';
 import { type Problem, stall } from '../model/problem.ts';
+import type { NodeView } from './snapshot.ts';
 
 /** If every known machine is gone just when the credentials changed, they probably open another account. */
 export function wrongAccount({ status, metadata }: Pool, seen: Observation, credentials: string): Problem | undefined {
@@ -15,10 +16,27 @@ export function wrongAccount({ status, metadata }: Pool, seen: Observation, cred
   );
 }
 
-function heldByAnother({ metadata }: Pool, { group, holder }: Observation): Problem {
+/** Likewise for Nodes: in another cluster, machines at work would seem to have none, and to need no drain. */
+export function wrongCluster({ status, metadata }: Pool, nodes: NodeView): Problem | undefined {
+  if (nodes.sight !== 'tracked' || nodes.stamped.length + nodes.byMachine.size > 0 || !status.readyReplicas) return;
+  const accepted = [status.kubeconfig ?? nodes.kubeconfig, metadata.annotations[POOL_ANNOTATIONS.confirmCredentials]];
+  if (nodes.kubeconfig === undefined || accepted.includes(nodes.kubeconfig)) return;
+  return stall(
+    'KubeconfigChanged',
+    "The new kubeconfig shows none of the pool's Nodes, so it probably opens another cluster. Restore the old one, " +
+      `or annotate the pool ${POOL_ANNOTATIONS.confirmCredentials}=${nodes.kubeconfig}.`,
+  );
+}
+
+/** The group carries this same pool's mark from another cluster, as after a restore. */
+export function awaitsTakeOver({ metadata }: Pool, { ownership, holder }: Observation): boolean {
+  return ownership === 'foreign' && holder?.namespace === metadata.namespace && holder.name === metadata.name;
+}
+
+function heldByAnother(pool: Pool, seen: Observation): Problem {
+  const { group, holder } = seen;
   if (!holder) return stall('NameTaken', `Something else holds ${group}. Choose another name.`);
-  const samePool = holder.namespace === metadata.namespace && holder.name === metadata.name;
-  const remedy = samePool
+  const remedy = awaitsTakeOver(pool, seen)
     ? `If that cluster no longer manages it, annotate the pool ${POOL_ANNOTATIONS.takeOver}=${holder.clusterID}.`
     : 'Choose another name, or delete that pool with deletionPolicy Orphan and adopt what it leaves.';
   const who = `pool ${holder.namespace}/${holder.name} of cluster ${holder.clusterID}`;

@@ -47,14 +47,26 @@ function linkProblem(pool: Pool, chain: readonly Pool[]): Problem | undefined {
   );
 }
 
-function spareOf(chain: readonly Pool[]): number | undefined {
+function spareOf(pool: Pool, chain: readonly Pool[]): number | undefined {
   let spare = 0;
-  for (const { spec, status } of chain) {
-    if (status.observedGeneration === undefined) return undefined;
-    const own = status.held?.count ?? spec.replicas ?? 0;
-    spare += Math.max(0, (status.replicas ?? 0) - own);
+  for (const [index, { spec, status }] of chain.entries()) {
+    if (status.replicas === undefined) return undefined;
+    const borrower = (chain[index - 1] ?? pool).metadata.name;
+    const promised = (status.loans ?? []).reduce((sum, loan) => sum + (loan.pool === borrower ? 0 : loan.asked), 0);
+    spare += status.replicas - (status.held?.count ?? spec.replicas ?? 0) - promised;
   }
-  return spare;
+  return Math.max(0, spare);
+}
+
+function loanOf(lender: Pool | undefined, borrower: Pool): { asked: number; ready: number } | undefined {
+  return lender?.status.loans?.find(({ pool }) => pool === borrower.metadata.name);
+}
+
+function hasCaughtUp(lender: Pool, borrower: Pool): boolean {
+  const { retiring = [], readyReplicas = 0, shortfall = 0, desiredReplicas = 0 } = lender.status;
+  const draining = retiring.some(({ reason, committed }) => reason === 'Shrink' && !committed);
+  const yetToPassOn = shortfall > 0 && readyReplicas + shortfall > desiredReplicas;
+  return (loanOf(lender, borrower)?.asked ?? 0) === borrower.status.shortfall && !draining && !yetToPassOn;
 }
 
 export function lenderOf(pool: Pool, neighbours: Neighbours): LenderView | undefined {
@@ -62,11 +74,8 @@ export function lenderOf(pool: Pool, neighbours: Neighbours): LenderView | undef
   const chain = chainOf(pool, neighbours);
   const problem = linkProblem(pool, chain);
   if (problem) return { problem };
-  const { loans, retiring = [] } = chain[0]?.status ?? {};
-  const loan = loans?.find((each) => each.pool === pool.metadata.name);
-  const givingUp = retiring.some(({ reason, committed }) => reason === 'Shrink' && !committed);
-  const caughtUp = (loan?.asked ?? 0) === pool.status.shortfall && !givingUp;
-  return { ready: loan?.ready ?? 0, caughtUp, spare: spareOf(chain) };
+  const caughtUp = chain.every((lender, index) => hasCaughtUp(lender, chain[index - 1] ?? pool));
+  return { ready: loanOf(chain[0], pool)?.ready ?? 0, caughtUp, spare: spareOf(pool, chain) };
 }
 
 export function borrowersOf(pool: Pool, neighbours: Neighbours): Snapshot['borrowers'] {

@@ -43,7 +43,7 @@ function heldCount({ pool }: Snapshot, live: Live | undefined, borrowed: number)
   if (replicas === undefined || spec.mode === 'Observe') return undefined;
   if (metadata.annotations[POOL_ANNOTATIONS.confirmReplicas]?.trim() === String(replicas)) return undefined;
   const statusLost = status.replicas === undefined && !status.held;
-  if (spec.adopt && live && (live.ownership === 'unmarked' || statusLost)) {
+  if (spec.adopt && live && (live.ownership !== 'ours' || statusLost)) {
     const count = live.machines - borrowed;
     return count > replicas ? { count, replicas } : undefined;
   }

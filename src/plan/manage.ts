@@ -84,9 +84,13 @@ export function observeOnly(situation: Situation): Decision {
   const { snapshot, observation, members } = situation;
   const goal = goalOf(snapshot, liveOf(situation));
   const found = members.map((member) => ({ ...member, untouchable: !member.node }));
-  // What adoption would switch off is no obstacle yet.
+
   const decision = standStill(snapshot, goal, handsOff(snapshot.pool, observation), unmatched(snapshot, found));
-  return { ...decision, intent: {}, finalizer: observation.ownership === 'ours' ? undefined : false };
+  return {
+    ...decision,
+    intent: { held: snapshot.pool.status.held },
+    finalizer: observation.ownership === 'ours' ? undefined : false,
+  };
 }
 
 /** Creates the group, claims it, or brings its model up to date. */

@@ -6,8 +6,9 @@ import { isCurrent } from '../model/model-hash.ts';
 import type { NodeInfo } from '../model/node.ts';
 import type { Observation, Traits } from '../model/observation.ts';
 import { rolloutStrategy } from './limits.ts';
+import { isShortage } from './memory.ts';
 import type { Moment } from './pacing.ts';
-import type { NodeView, Snapshot } from './snapshot.ts';
+import type { Snapshot } from './snapshot.ts';
 
 export type Phase = 'Ready' | 'Creating' | 'Joining' | 'NotReady' | 'Stopped' | 'Failed' | 'Unknown' | 'Deleting';
 
@@ -23,7 +24,7 @@ export interface Member {
   readonly current: boolean;
   /** A rollout should replace it. */
   readonly outdated: boolean;
-  /** It has had joinTimeout to produce a Node. */
+  /** It has had joinTimeout to produce a Ready Node. */
   readonly neverJoined: boolean;
   /** It is dead, and the cloud will not bring it back. */
   readonly lost: boolean;
@@ -37,16 +38,28 @@ export interface Member {
 
 const AUTOSCALER_TAINT = 'ToBeDeletedByClusterAutoscaler';
 
-function phaseOf(machine: Machine, node: NodeInfo | undefined, sight: NodeView['sight']): Phase {
+/** A cloud can call a machine failed while its kubelet is at work, so out of sight only a new one is believed. */
+function failedInCreation(machine: Machine, node: NodeInfo | undefined, { nodes, memory }: Snapshot): boolean {
+  if (machine.healing || nodes.sight !== 'blind') return !node || Boolean(machine.healing);
+  const last = memory.phases.get(machine.id)?.phase;
+  return last
+    ? last === 'Creating' || last === 'Failed'
+    : isShortage(machine.failure) || (machine.createdAt ?? 0) > memory.since;
+}
+
+function phaseOf(machine: Machine, node: NodeInfo | undefined, snapshot: Snapshot): Phase {
+  const { sight } = snapshot.nodes;
   if (machine.state === 'deleting') return 'Deleting';
   if (machine.state === 'stopped') return 'Stopped';
-  // A cloud can call a machine creating, or failed, while its kubelet is plainly at work.
   if (node?.ready && !machine.healing) return 'Ready';
-  if (machine.state === 'failed') return 'Failed';
+  if (machine.state === 'failed' && failedInCreation(machine, node, snapshot)) return 'Failed';
   if (machine.state === 'creating') return 'Creating';
   if (sight !== 'tracked') return sight === 'blind' ? 'Unknown' : 'Ready';
-  if (!node) return 'Joining';
-  return node.ready ? 'Ready' : 'NotReady';
+  if (node?.ready) return 'Ready';
+  // A kubelet registers before its network works, and has joined only once it has been Ready.
+  const joined =
+    node && (machine.adopted || !machine.model || node.annotations[NODE_ANNOTATIONS.joined] === machine.id);
+  return joined ? 'NotReady' : 'Joining';
 }
 
 function sinceOf(machine: Machine, node: NodeInfo | undefined, phase: Phase, snapshot: Snapshot, now: number): number {
@@ -73,7 +86,7 @@ export function membersOf(snapshot: Snapshot, observation: Observation, traits: 
   return observation.machines.map((machine) => {
     const node = nodes.sight === 'tracked' ? nodes.byMachine.get(machine.id) : undefined;
     const retirement = standingRetirement(retirements.get(machine.id), machine, node);
-    const phase = retirement?.committed ? 'Deleting' : phaseOf(machine, node, nodes.sight);
+    const phase = retirement?.committed ? 'Deleting' : phaseOf(machine, node, snapshot);
     const since = sinceOf(machine, node, phase, snapshot, moment.now);
     const current = isCurrent(machine.model, model);
     const untouchable = Boolean(machine.adopted && !machine.provisional && !node && nodes.sight !== 'untracked');

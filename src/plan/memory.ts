@@ -21,6 +21,8 @@ export interface Memory {
   /** Each machine's phase, and when it entered it; Joining carries on from Creating. */
   readonly phases: ReadonlyMap<string, { readonly phase: string; readonly since: number }>;
   readonly drains: ReadonlyMap<string, DrainProgress & { readonly at: number }>;
+  /** By Node uid, the latest patch and how often in a row it was needed. */
+  readonly patches: ReadonlyMap<string, { readonly signature: string; readonly count: number; readonly at: number }>;
   /** By Node uid, when a read first lacked the machine of a Node that is still Ready. */
   readonly missing: ReadonlyMap<string, number>;
   /** Since when the cloud has failed to supply what is wanted. */
@@ -33,7 +35,15 @@ export function freshMemory(status: PoolStatus, now: number): Memory {
   const waiting = (status.machines ?? []).flatMap(({ id, phase, since }) =>
     since ? [[id, { phase, since: Date.parse(since) }] as const] : [],
   );
-  return { since: now, setbacks: {}, repeats: {}, phases: new Map(waiting), drains: new Map(), missing: new Map() };
+  return {
+    since: now,
+    setbacks: {},
+    repeats: {},
+    phases: new Map(waiting),
+    drains: new Map(),
+    patches: new Map(),
+    missing: new Map(),
+  };
 }
 
 /** The first and the longest wait, in seconds. */

@@ -52,6 +52,7 @@ function patchFor(
   const stamps = {
     [NODE_ANNOTATIONS.machineID]: machineID,
     [NODE_ANNOTATIONS.bootID]: node.bootID,
+    [NODE_ANNOTATIONS.joined]: node.ready ? machineID : node.annotations[NODE_ANNOTATIONS.joined],
     [NODE_ANNOTATIONS.owner]: owner,
     [NODE_ANNOTATIONS.labels]: listing(Object.keys(wantedLabels)),
     [NODE_ANNOTATIONS.taints]: listing(wantedTaints.map(taintID)),
@@ -65,9 +66,9 @@ function patchFor(
 
 /** Lifts our cordon and removes our marks. Labels and taints stay, since workloads depend on them. */
 export function releasePatch(node: NodeInfo): NodePatch {
-  const { machineID, bootID, owner, cordoned, labels, taints } = NODE_ANNOTATIONS;
+  const { machineID, bootID, joined, owner, cordoned, labels, taints } = NODE_ANNOTATIONS;
   const annotations = Object.fromEntries(
-    [machineID, bootID, owner, cordoned, labels, taints].map((key) => [key, null]),
+    [machineID, bootID, joined, owner, cordoned, labels, taints].map((key) => [key, null]),
   );
   return { ...cordonPatch(node, false), labels: { [POOL_LABEL]: null }, annotations };
 }

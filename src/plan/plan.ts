@@ -1,20 +1,25 @@
 import type { Problem } from '../model/problem.ts';
-import { notOurs, wrongAccount } from './access.ts';
+import { notOurs, wrongAccount, wrongCluster } from './access.ts';
 import { type Decision, ownsNothing, type Situation, standStill } from './decision.ts';
 import { dismantle, orphan, orphans } from './deletion.ts';
 import { goalOf } from './goal.ts';
 import { manage, observeOnly } from './manage.ts';
 import { membersOf } from './members.ts';
-import type { Memory } from './memory.ts';
+import { type Memory, withoutSetbacks } from './memory.ts';
 import { Moment, pace } from './pacing.ts';
 import { report } from './report.ts';
 import type { Plan, Snapshot } from './snapshot.ts';
 
-/** A read made with credentials that probably open another account is no read at all. */
+/** A read that probably came from another account or cluster is no read at all. */
 function vetted(snapshot: Snapshot): Snapshot {
-  const { cloud, pool } = snapshot;
-  const problem = cloud.observation && wrongAccount(pool, cloud.observation, cloud.credentials);
-  return problem ? { ...snapshot, cloud: { problem } } : snapshot;
+  const { cloud, nodes, pool } = snapshot;
+  const account = cloud.observation && wrongAccount(pool, cloud.observation, cloud.credentials);
+  const cluster = wrongCluster(pool, nodes);
+  return {
+    ...snapshot,
+    cloud: account ? { problem: account } : cloud,
+    nodes: cluster ? { sight: 'blind', problem: cluster } : nodes,
+  };
 }
 
 function situationOf(snapshot: Snapshot, foreign: Problem | undefined, moment: Moment): Situation | undefined {
@@ -32,7 +37,11 @@ function decide(snapshot: Snapshot, situation: Situation | undefined, foreign: P
   if (deleted) return dismantle(situation);
   if (foreign) {
     const finalizer = pool.metadata.finalizers.length > 0 && ownsNothing(situation) ? false : undefined;
-    return { ...standStill(snapshot, goalOf(snapshot, undefined), foreign), intent: {}, finalizer };
+    return {
+      ...standStill(snapshot, goalOf(snapshot, undefined), foreign),
+      intent: { held: pool.status.held },
+      finalizer,
+    };
   }
   return pool.spec.mode === 'Observe' ? observeOnly(situation) : manage(situation);
 }
@@ -73,7 +82,9 @@ export function planPool(given: Snapshot, now: number): Plan {
   const paced = settled
     ? pace(wanted.cloud, situation.observation, wanted.memory, moment)
     : { due: [], memory: wanted.memory };
-  const decision = { ...wanted, memory: paced.memory };
+  const nodesRested = wanted.nodes.length === 0 && (paced.memory.setbacks.nodes?.retryAt ?? 0) <= now;
+  const keepsTrying = !nodesRested || snapshot.pool.metadata.deletionTimestamp;
+  const decision = { ...wanted, memory: keepsTrying ? paced.memory : withoutSetbacks(paced.memory, 'nodes') };
   const { troubleSince, ...outcome } = report(snapshot, decision, situation, moment);
   const nodesDue = decision.nodes.length > 0 && moment.reached(decision.memory.setbacks.nodes?.retryAt ?? 0);
   const creates = paced.due.some(({ type }) => type === 'applyModel' || type === 'add');

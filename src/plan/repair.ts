@@ -39,14 +39,13 @@ function massFailureOf({ pool, nodes }: Snapshot, members: readonly Member[]): s
 }
 
 /** The repairs so far that still bear on the next: a new model or new bootstrap data is a new start. */
-function historyOf({ pool, model }: Snapshot, members: readonly Member[], now: number): PoolStatus['repairs'] {
+function historyOf({ pool, model }: Snapshot, members: readonly Member[]): PoolStatus['repairs'] {
   const { repairs, bootstrap } = pool.status;
   if (!repairs || repairs.model !== model) return undefined;
   const last = Date.parse(repairs.last);
   if (Date.parse(bootstrap?.changed ?? '') > last) return undefined;
   const waiting = members.some(({ phase }) => phase === 'Creating' || phase === 'Joining');
   if (waiting) return repairs;
-  if (now - last > FORGET_AFTER_MS) return undefined;
   const joinedSince = members.some(({ phase, since }) => phase === 'Ready' && since >= last - 1000);
   return joinedSince ? { ...repairs, neverJoined: 0 } : repairs;
 }
@@ -57,7 +56,7 @@ function joinBrake({ pool }: Snapshot, members: readonly Member[], attempts: num
   if (strays === 0 || (strays + count(members, isSick) <= limit && attempts < MOST_JOIN_ATTEMPTS)) return undefined;
   return stall(
     'MachinesNotJoining',
-    `${strays} of ${members.length} machines have no Node after ${pool.spec.repair.joinTimeout}, so replacing has ` +
+    `${strays} of ${members.length} machines have no Ready Node after ${pool.spec.repair.joinTimeout}, so replacing has ` +
       `stopped. Check the image, the network and the bootstrap data; changing one of them, or setting ` +
       `${POOL_ANNOTATIONS.restartedAt}, starts it again.`,
   );
@@ -68,9 +67,9 @@ export function planRepair(snapshot: Snapshot, members: readonly Member[], mayBe
   const { pool, nodes, memory, model } = snapshot;
   const { enabled, unhealthyAfter, maxUnhealthy } = pool.spec.repair;
   const mass = massFailureOf(snapshot, members);
-  const history = historyOf(snapshot, members, moment.now);
-  // Stored only with a repair, so that a settled pool has nothing to write.
-  const idle = { victims: [], history: pool.status.repairs, massFailure: mass !== undefined };
+  const history = historyOf(snapshot, members);
+
+  const idle = { victims: [], history, massFailure: mass !== undefined };
   if (!enabled || nodes.sight !== 'tracked') return idle;
 
   const repairable = members.filter(({ machine, untouchable }) => !machine.healing && !untouchable);
@@ -86,17 +85,19 @@ export function planRepair(snapshot: Snapshot, members: readonly Member[], mayBe
   // After an outage Nodes come back one by one, and the last of them is no more broken than the first.
   const calm = moment.reached((memory.brakedAt ?? -Infinity) + patience);
   const problem = joinBrake(snapshot, members, history?.neverJoined ?? 0);
-  // A pool that is borrowing keeps probing with one machine, or it would never come back.
-  const probes = problem ? strays.slice(0, pool.status.shortfall ? 1 : 0) : strays;
-  const due = calm ? [...sick.filter(({ since }) => moment.reached(since + patience)), ...probes] : [];
+  // A pool that is borrowing keeps probing with its newest machine, or it would never come back.
+  const probes = problem
+    ? strays.toSorted((a, b) => b.since - a.since).slice(0, pool.status.shortfall ? 1 : 0)
+    : strays;
+  const due = [...sick.filter(({ since }) => moment.reached(since + patience)), ...probes];
   const begun = due.filter(({ retirement }) => retirement?.reason === 'Repair');
   const waitUntil = history
     ? Date.parse(history.last) + backoffMs(history.attempts, FIRST_WAIT_MS, LONGEST_WAIT_MS)
     : 0;
-  if (due.length === begun.length || !mayBegin || !moment.reached(waitUntil))
+  if (due.length === begun.length || !mayBegin || !calm || !moment.reached(waitUntil))
     return { ...idle, victims: begun, problem };
 
-  const attempts = (history?.attempts ?? 0) + 1;
+  const attempts = history && moment.now - Date.parse(history.last) < FORGET_AFTER_MS ? history.attempts + 1 : 1;
   const neverJoined = (history?.neverJoined ?? 0) + (probes.length > 0 ? 1 : 0);
   return { ...idle, victims: due, problem, history: { attempts, neverJoined, last: moment.text, model } };
 }

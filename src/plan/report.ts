@@ -1,6 +1,7 @@
 import { POOL_LABEL } from '../api/names.ts';
 import { cloudOf } from '../api/spec.ts';
 import type { PoolStatus } from '../api/status.ts';
+import { awaitsTakeOver } from './access.ts';
 import { conditionsOf } from './conditions.ts';
 import type { Decision, Situation } from './decision.ts';
 import { loansOf, shortfallOf, type Supply } from './fallback.ts';
@@ -44,7 +45,7 @@ function supplyOf(snapshot: Snapshot, decision: Decision, situation: Situation |
 
 function countsOf(snapshot: Snapshot, situation: Situation | undefined, supply: Supply): PoolStatus {
   const { replicas, readyReplicas, updatedReplicas, credentials } = snapshot.pool.status;
-  if (!situation || !snapshot.cloud.observation) {
+  if (!situation || !snapshot.cloud.observation || awaitsTakeOver(snapshot.pool, situation.observation)) {
     return { replicas, readyReplicas: supply.viable, updatedReplicas, credentials };
   }
   const present = situation.members.filter(({ phase }) => phase !== 'Deleting');
@@ -77,7 +78,9 @@ export function report(
   const { pool, lender } = snapshot;
   const { goal, intent, memory } = decision;
   const supply = supplyOf(snapshot, decision, situation, moment.now);
-  const shortfall = shortfallOf(snapshot, goal, supply, moment);
+  // A restored pool may be borrowing, and cannot tell until it has its machines back.
+  const unknown = situation && lender && awaitsTakeOver(pool, situation.observation);
+  const shortfall = unknown ? pool.status.shortfall : shortfallOf(snapshot, goal, supply, moment);
   const lent = lender && !lender.problem ? Math.min(lender.ready, shortfall ?? 0) : 0;
   const { machines, phases } = describeMachines(situation?.members ?? [], intent.retiring, memory);
   const counts = countsOf(snapshot, situation, supply);
@@ -89,6 +92,7 @@ export function report(
     ...counts,
     shortfall,
     borrowed: goal.borrowed,
+    kubeconfig: snapshot.nodes.sight === 'tracked' ? snapshot.nodes.kubeconfig : pool.status.kubeconfig,
     loans: loansOf(snapshot, goal, (counts.readyReplicas ?? 0) + lent),
     machines: situation ? machines : pool.status.machines,
     ...blueprintStatus(snapshot, moment.text),

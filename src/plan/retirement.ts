@@ -20,8 +20,7 @@ export interface Retirements {
   readonly problem?: Problem;
 }
 
-const isDead = ({ machine, node }: Member): boolean =>
-  machine.state === 'stopped' || (machine.state === 'failed' && !node?.ready);
+const isDead = ({ machine, phase }: Member): boolean => machine.state === 'stopped' || phase === 'Failed';
 
 function isDrained(snapshot: Snapshot, member: Member, since: number, moment: Moment): boolean {
   const { nodes, memory, pool } = snapshot;
@@ -89,7 +88,7 @@ export function retire(
     const last = snapshot.memory.drains.get(machine.id)?.at ?? -Infinity;
     const pause = Math.min(5000, Math.max(500, (last - since) / 4));
     if (node?.unschedulable && moment.reached(last + pause))
-      drains.push({ type: 'drain', node, machineID: machine.id });
+      drains.push({ type: 'drain', node, machineID: machine.id, since });
   }
   entries.sort((a, b) => (a.id < b.id ? -1 : 1));
   return { entries, drains, removals, problem: problems.find(({ stalls }) => stalls) ?? problems[0] };

@@ -26,6 +26,8 @@ export type NodeView =
   | { readonly sight: 'blind'; readonly problem: Problem }
   | (MatchedNodes & {
       readonly sight: 'tracked';
+      /** A digest of the kubeconfig, if the cluster is not the controller's own. */
+      readonly kubeconfig?: string;
       /** Every Node that carries this pool's stamp. */
       readonly stamped: readonly NodeInfo[];
       readonly cluster: { readonly nodes: number; readonly notReady: number };
@@ -39,7 +41,7 @@ export type LenderView =
       readonly ready: number;
       /** It has seen this pool's shortfall, and has nothing left to give up. */
       readonly caughtUp: boolean;
-      /** Machines along the chain beyond their pools' own counts; undefined while one has not reported. */
+      /** Machines along the chain that no other pool accounts for; undefined while one has not reported. */
       readonly spare: number | undefined;
     };
 
@@ -65,7 +67,7 @@ export type CloudAction =
 
 export type NodeAction =
   | { readonly type: 'patchNode'; readonly node: NodeInfo; readonly patch: NodePatch }
-  | { readonly type: 'drain'; readonly node: NodeInfo; readonly machineID: string }
+  | { readonly type: 'drain'; readonly node: NodeInfo; readonly machineID: string; readonly since: number }
   | { readonly type: 'deleteNode'; readonly node: NodeInfo };
 
 export interface Plan {

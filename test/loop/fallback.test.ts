@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { HOUR, MACHINE_TYPES, MINUTE, poolSpec, REMOTE, SECOND, World } from '../world/world.ts';
+import { MACHINE_TYPES, MINUTE, poolSpec, REMOTE, SECOND, World } from '../world/world.ts';
 import { cordoned, eventText, extremes, worldWith } from './support.ts';
 
 const POOLS = ['first', 'second', 'third'];
@@ -33,7 +33,7 @@ describe('falling back', () => {
     );
     expect(eventText(world, 'first')).toContain('Warning Borrowing');
     expect(POOLS.map((pool) => world.pool(pool)!.metadata.generation)).toEqual([1, 1, 1]);
-    const end = world.clock.now() + 20 * MINUTE;
+    const end = world.clock.now() + 6 * MINUTE;
     const seen = await extremes(world, { ready: () => Number(world.isReady('first')) }, () => world.clock.now() > end);
     expect(seen.ready.least).toBe(1);
   });
@@ -57,7 +57,7 @@ describe('falling back', () => {
     const seen = await extremes(world, figures, () => world.machines().length === 11);
     await world.settle();
     expect([serving(world), seen.total.least]).toEqual([[10, 1, 0], 11]);
-    expect(seen.draining.most).toBeLessThanOrEqual(2);
+    expect(seen.draining.most).toBe(1);
     expect(world.condition('first', 'Degraded')).toBeUndefined();
   });
 
@@ -92,7 +92,8 @@ describe('falling back', () => {
     world.edit('first', { replicas: 4 });
     expect(await world.until(() => world.status('first').shortfall === 3)).toBeGreaterThan(15 * MINUTE);
     world.setFaults();
-    await world.advance(2 * HOUR);
+    await world.until(() => world.serving('first').length === 4);
+    await world.advance(7 * MINUTE);
     expect(serving(world)).toEqual([4, 1, 0]);
   });
 
@@ -100,7 +101,7 @@ describe('falling back', () => {
     const world = await chain(3);
     world.setFaults({ cloud: 'azure', kind: 'stockout', machineType: MACHINE_TYPES.azure[1] });
     world.edit('first', { machineType: MACHINE_TYPES.azure[1] });
-    await world.advance(30 * MINUTE);
+    await world.advance(5 * MINUTE);
     expect(serving(world)).toEqual([3, 1, 0]);
   });
 

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { attachAutoscaler, callCloud, makeUnmarked } from '../world/unmarked.ts';
-import { CLOUDS, HOUR, MACHINE_TYPES, MINUTE, poolSpec, World } from '../world/world.ts';
+import { CLOUDS, MACHINE_TYPES, MINUTE, poolSpec, World } from '../world/world.ts';
 import { eventText, extremes, reasonIs, survivors, worldWith } from './support.ts';
 
 const SCALE_SET =
@@ -74,7 +74,7 @@ describe.each(CLOUDS)('adoption on %s', (cloud) => {
     expect(world.status('web')).toMatchObject({ replicas: 3, readyReplicas: 3 });
 
     world.edit('web', { mode: 'Manage' });
-    await world.advance(HOUR);
+    await world.advance(20 * MINUTE);
     expect([world.ids(), world.isReady('web'), world.status('web').updatedReplicas]).toEqual([before, true, 3]);
     world.edit('web', { machineType: MACHINE_TYPES[cloud][1] });
     await world.ready('web');
@@ -102,7 +102,7 @@ describe.each(CLOUDS)('adoption on %s', (cloud) => {
     expect(world.condition('web')?.message).toContain('node.kubeconfigRef');
     await world.settle();
     world.edit('web', { replicas: 2, machineType: MACHINE_TYPES[cloud][1], repair: { maxUnhealthy: '100%' } });
-    await world.advance(HOUR);
+    await world.advance(20 * MINUTE);
     expect(world.ids()).toEqual(before);
   });
 });

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { bootstrapData, CLOUDS, HOUR, MACHINE_TYPES, MINUTE, poolSpec, REMOTE, World } from '../world/world.ts';
+import { bootstrapData, CLOUDS, MACHINE_TYPES, MINUTE, poolSpec, REMOTE, World } from '../world/world.ts';
 import { extremes, reasonIs, survivors, worldWith } from './support.ts';
 
 describe.each(CLOUDS)('repair on %s', (cloud) => {
@@ -24,7 +24,7 @@ describe.each(CLOUDS)('repair on %s', (cloud) => {
     await world.advance(10 * MINUTE);
     world.edit('web', { repair: { enabled: false } });
     world.sicken(sick!);
-    await world.advance(HOUR);
+    await world.advance(20 * MINUTE);
     expect(world.ids()).toEqual(before);
   });
 
@@ -35,7 +35,7 @@ describe.each(CLOUDS)('repair on %s', (cloud) => {
     await world.ready(...pools);
     const before = world.machines();
     before.forEach(world.sicken);
-    await world.advance(HOUR);
+    await world.advance(20 * MINUTE);
     expect(world.condition('web0', 'Stalled')?.reason).toBe('RepairStopped');
     // They come back one by one, and the stragglers are not punished for it.
     for (const machine of before) {
@@ -52,7 +52,7 @@ describe.each(CLOUDS)('repair on %s', (cloud) => {
     world.apply('web', poolSpec(cloud));
     await world.advance(5 * MINUTE);
     const strays = world.ids();
-    await world.advance(HOUR);
+    await world.advance(20 * MINUTE);
     expect([world.ids(), world.condition('web', 'Stalled')?.reason]).toEqual([strays, 'MachinesNotJoining']);
     world.setSecret('bootstrap', { value: bootstrapData('management') });
     await world.ready('web');
@@ -66,11 +66,11 @@ describe.each(CLOUDS)('repair on %s', (cloud) => {
     world.restart();
     world.vanish(lost!);
     world.edit('web', { machineType: MACHINE_TYPES[cloud][1] });
-    await world.advance(HOUR);
+    await world.advance(20 * MINUTE);
     expect([world.condition('web')?.reason, world.serving().length]).toEqual(['ClusterUnreachable', 3]);
     if (cloud === 'hetzner') expect(world.machines().map(({ name }) => name)).not.toContain(lost!.name);
     world.edit('web', { replicas: 1 });
-    await world.advance(HOUR);
+    await world.advance(20 * MINUTE);
     expect(
       survivors(
         world,

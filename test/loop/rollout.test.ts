@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { bootstrapData, CLOUDS, HOUR, MACHINE_TYPES, MINUTE, type World } from '../world/world.ts';
+import { bootstrapData, CLOUDS, MACHINE_TYPES, MINUTE, type World } from '../world/world.ts';
 import { cordoned, extremes, reasonIs, survivors, worldWith } from './support.ts';
 
 const types = (world: World) => [...new Set(world.machines().map(({ machineType }) => machineType))];
@@ -59,16 +59,15 @@ describe.each(CLOUDS)('rolling replacement on %s', (cloud) => {
   });
 
   it('keeps the old machines and stops launching when new ones never join', async () => {
-    const world = await worldWith(cloud);
+    const world = await worldWith(cloud, { repair: { joinTimeout: '2m' } });
     const original = world.ids();
     world.setSecret('broken', { value: bootstrapData('nowhere') });
     world.edit('web', { bootstrap: { secretRef: { name: 'broken' } } });
-    const end = world.clock.now() + 55 * MINUTE;
+    const end = world.clock.now() + 15 * MINUTE;
     const created = countCreations(world);
     await extremes(world, { created }, () => world.clock.now() > end);
-    await world.advance(HOUR);
     const stuck = world.ids();
-    await world.advance(5 * HOUR);
+    await world.advance(20 * MINUTE);
     expect([world.ids(), created(), world.serving().map(({ id }) => id)]).toEqual([stuck, 4, original]);
     expect(world.condition('web', 'Stalled')?.reason).toBe('RolloutStalled');
 

@@ -99,18 +99,21 @@ describe('a drain step', () => {
       podOf('mirror', mirror),
       podOf('job', {}, { status: { phase: 'Succeeded' } }),
     ];
-    const steps = [await drainStep(serving(pods), nodeOf('n'), NOW), await drainStep(serving(pods), nodeOf('n'), NOW)];
+    const steps = [
+      await drainStep(serving(pods), nodeOf('n'), NOW, NOW),
+      await drainStep(serving(pods), nodeOf('n'), NOW, NOW),
+    ];
     expect(steps.map(({ done }) => done)).toEqual([false, true]);
     expect(pods.map(({ metadata }) => metadata.name)).toEqual(['daemon', 'mirror', 'job']);
   });
 
   it("waits for volumes to detach, but not for a DaemonSet's", async () => {
     const api = serving([podOf('daemon', daemon, { spec: { volumes: [{ persistentVolumeClaim: {} }] } })]);
-    expect(await drainStep(api, nodeOf('n', volumes(2)), NOW)).toMatchObject({
+    expect(await drainStep(api, nodeOf('n', volumes(2)), NOW, NOW)).toMatchObject({
       done: false,
       message: expect.stringContaining('detach'),
     });
-    expect((await drainStep(api, nodeOf('n', volumes(1)), NOW)).done).toBe(true);
+    expect((await drainStep(api, nodeOf('n', volumes(1)), NOW, NOW)).done).toBe(true);
   });
 
   it.each([
@@ -120,12 +123,27 @@ describe('a drain step', () => {
   ])('with Ready=%s and a grace period that ends in %i ms is done: %s', async (status, endsIn, done) => {
     const api = serving([podOf('app', { deletionTimestamp: new Date(NOW + endsIn).toISOString() })]);
     const node = nodeOf('n', { status: { conditions: [{ type: 'Ready', status }] } });
-    expect((await drainStep(api, node, NOW)).done).toBe(done);
+    expect((await drainStep(api, node, NOW, NOW)).done).toBe(done);
+  });
+
+  it('evicts a pod that tolerates the cordon, but not the one that comes back', async () => {
+    const tolerant = (name: string, age: number) =>
+      podOf(
+        name,
+        { creationTimestamp: new Date(NOW - age).toISOString() },
+        { spec: { tolerations: [{ operator: 'Exists' }] } },
+      );
+    const pods = [tolerant('first', 1000), tolerant('second', -1000)];
+    await drainStep(serving(pods), nodeOf('n'), NOW, NOW);
+    expect([(await drainStep(serving(pods), nodeOf('n'), NOW, NOW)).done, pods[0]?.metadata.name]).toEqual([
+      true,
+      'second',
+    ]);
   });
 
   it('reports any refusal with its pod', async () => {
     const api = serving([podOf('app')], new KubeError(500, 'This pod has more than one PodDisruptionBudget.'));
-    expect(await drainStep(api, nodeOf('n'), NOW)).toMatchObject({
+    expect(await drainStep(api, nodeOf('n'), NOW, NOW)).toMatchObject({
       blocked: true,
       message: expect.stringMatching(/a\/app.*more than one/),
     });

@@ -1,4 +1,5 @@
 import type { Pool } from '../../api/pool.ts';
+import { digest } from '../../model/digest.ts';
 import { messageOf } from '../../model/log.ts';
 import type { Machine } from '../../model/machine.ts';
 import type { NodeInfo } from '../../model/node.ts';
@@ -10,6 +11,7 @@ import { secretValue, type Sources, untrusted } from './sources.ts';
 
 /** How long a cluster's first list may take before its pools go ahead without their Nodes. */
 const FIRST_LIST_MS = 20_000;
+const RECONNECT_MS = 10_000;
 
 /** One pool's view of its workload cluster. */
 export class NodeSource {
@@ -17,6 +19,7 @@ export class NodeSource {
   readonly #follower: Follower;
   #link?: ClusterLink;
   #kubeconfig?: string;
+  #fingerprint?: string;
   #problem?: Problem;
   #followed?: readonly Machine[];
 
@@ -37,6 +40,13 @@ export class NodeSource {
     return this.#sources.clock.now() < until ? until : undefined;
   }
 
+  /** While the watch has only just broken, the time at which that stops being routine. */
+  get reconnectingUntil(): number | undefined {
+    const { cluster } = this;
+    const until = cluster?.synced ? (cluster.problemSince ?? -Infinity) + RECONNECT_MS : -Infinity;
+    return this.#sources.clock.now() < until ? until : undefined;
+  }
+
   /** Connects to the cluster that the pool names now. */
   async connect(pool: Pool): Promise<void> {
     const { track, kubeconfigRef } = pool.spec.node;
@@ -54,6 +64,7 @@ export class NodeSource {
     try {
       this.#link = this.#sources.clusters.link(kubeconfig, this.#follower);
       this.#kubeconfig = kubeconfig;
+      this.#fingerprint = kubeconfig && digest([this.#follower.owner, kubeconfig]);
     } catch (error) {
       this.#problem = stall('KubeconfigRefused', `Secret ${kubeconfigRef?.name}: ${messageOf(error)}`);
     }
@@ -75,7 +86,13 @@ export class NodeSource {
       return { sight: 'blind', problem: delay('ClusterUnreachable', message) };
     }
     const matched = nodes.match(machines ?? [], this.#follower.owner);
-    return { sight: 'tracked', ...matched, stamped: this.stamped(), cluster: nodes.health };
+    return {
+      sight: 'tracked',
+      ...matched,
+      kubeconfig: this.#fingerprint,
+      stamped: this.stamped(),
+      cluster: nodes.health,
+    };
   }
 
   close(): void {

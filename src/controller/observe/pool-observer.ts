@@ -133,7 +133,7 @@ export class PoolObserver {
 
   async #viewCloud(pool: Pool): Promise<CloudView> {
     const account = await openAccount(this.#sources, pool, this.target, this.account);
-    if (account !== this.account) {
+    if (('driver' in account ? account : undefined) !== this.account) {
       this.account?.driver.close();
       this.account = this.#observation = this.#resolved = undefined;
       this.#startAfresh();

@@ -1,0 +1,130 @@
+import { expect, it } from 'vitest';
+import { makeUnmarked } from '../world/unmarked.ts';
+import { MINUTE, poolSpec, REMOTE, SECOND, World } from '../world/world.ts';
+import { extremes, reasonIs, worldWith } from './support.ts';
+
+const QUICK = { repair: { joinTimeout: '2m' } };
+
+it('deletes nothing when a new kubeconfig opens another cluster', async () => {
+  const world = await worldWith('hetzner', { ...REMOTE, ...QUICK, replicas: 1 });
+  const before = world.ids();
+  world.crash();
+  world.setSecret('workload', { value: 'cluster: management' });
+  world.restart();
+  await world.advance(20 * MINUTE);
+  expect([world.ids(), world.condition('web', 'Stalled')?.reason]).toEqual([before, 'KubeconfigChanged']);
+  world.setSecret('workload', { value: 'cluster: workload\n' });
+  await world.ready('web');
+});
+
+it('neither reports nor stops repairing for a watch that breaks now and then', async () => {
+  const world = await worldWith('hetzner', REMOTE);
+  const since = world.clock.now();
+  world.workload.cutWatches();
+  await world.advance(MINUTE);
+  expect(world.writes(since)).toEqual([]);
+  const [sick] = world.machines();
+  world.sicken(sick!);
+  for (let minute = 0; minute < 8; minute++) {
+    world.workload.cutWatches();
+    await world.advance(MINUTE);
+  }
+  expect(world.ids()).not.toContain(sick!.id);
+});
+
+it('stalls a rollout whose new Nodes register and never turn Ready', async () => {
+  const world = await worldWith('hetzner', QUICK);
+  const old = world.ids();
+  const made = new Set<string>();
+  world.edit('web', { machineType: 'cax31' });
+  const end = world.clock.now() + 40 * MINUTE;
+  await world.until(() => {
+    for (const machine of world
+      .machines()
+      .filter(({ id, state }) => state === 'running' && !old.includes(id) && !made.has(id))) {
+      made.add(machine.id);
+      world.sicken(machine);
+    }
+    return world.clock.now() > end;
+  });
+  expect([made.size, world.nodes().length, world.condition('web', 'Stalled')?.reason]).toEqual([
+    4,
+    4,
+    'RolloutStalled',
+  ]);
+});
+
+it('does not hold earlier strays against a pool whose replacements joined', async () => {
+  const world = await worldWith('hetzner', QUICK);
+  for (let replicas = 4; replicas < 9; replicas++) {
+    world.setFaults({ cloud: 'hetzner', kind: 'neverJoin' });
+    world.edit('web', { replicas });
+    await world.advance(MINUTE);
+    world.setFaults();
+    await world.ready('web');
+  }
+  expect(world.serving()).toHaveLength(8);
+});
+
+it('keeps a held count through mode Observe', async () => {
+  const world = new World();
+  world.apply('web', poolSpec('hetzner', await makeUnmarked(world, 'hetzner', 'web', 4), { replicas: 2 }));
+  await reasonIs(world, 'web', 'CountHeld');
+  for (const mode of ['Observe', 'Manage']) {
+    world.edit('web', { mode });
+    await world.settle();
+  }
+  expect(world.serving()).toHaveLength(4);
+});
+
+async function lending() {
+  const world = new World();
+  world.setFaults({ cloud: 'azure', kind: 'stockout' });
+  world.apply('lender', poolSpec('hetzner', { replicas: 1 }));
+  world.apply('web', poolSpec('azure', { fallback: { pool: 'lender' } }));
+  await reasonIs(world, 'web', 'Borrowing');
+  return world;
+}
+
+it('keeps borrowed machines when the lender is taken over before its borrower', async () => {
+  const world = await lending();
+  const lent = world.ids('lender');
+  world.crash();
+  for (const pool of ['web', 'lender']) world.patch(pool, { status: null });
+  world.restart({ clusterID: 'restored' });
+  for (const pool of ['lender', 'web']) {
+    await world.advance(MINUTE);
+    world.annotate(pool, { 'workerpool.dev/take-over': 'management' });
+  }
+  await reasonIs(world, 'web', 'Borrowing');
+  expect(world.ids('lender')).toEqual(lent);
+});
+
+it("does not take another borrower's machines for a new pool's own", async () => {
+  const world = await lending();
+  world.apply('batch', poolSpec('hetzner', { fallback: { pool: 'lender' } }));
+  const seen = await extremes(world, { lender: () => world.machines('lender').length }, () => world.isReady('batch'));
+  expect(seen.lender.most).toBe(4);
+});
+
+it('slows down and reports when something keeps undoing a label', async () => {
+  const world = await worldWith('hetzner', { replicas: 1, node: { labels: { tier: 'a' } } });
+  const [machine] = world.machines();
+  const since = world.clock.now();
+  await world.until(() => {
+    if (world.nodeOf(machine!)!.metadata.labels!.tier)
+      world.patchNode(machine!, { metadata: { labels: { tier: null } } });
+    return world.clock.now() > since + 60 * SECOND;
+  });
+  expect(world.writes(since).filter(({ path }) => path.includes('/nodes/')).length).toBeLessThan(12);
+  expect(world.condition('web')?.message).toContain('keeps undoing');
+});
+
+it('lets an orphaned pool go when neither its credentials nor its Nodes work', async () => {
+  const world = await worldWith('hetzner', { deletionPolicy: 'Orphan' });
+  world.setSecret('hetzner', { other: 'x' });
+  world.network.mishap = ({ method, path }) => (method === 'PATCH' && path.includes('/nodes/') ? 'drop' : undefined);
+  world.delete('web');
+  await world.until(() => !world.pool('web'), 30 * SECOND);
+  expect(world.serving()).toHaveLength(3);
+});
