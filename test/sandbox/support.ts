@@ -1,11 +1,11 @@
-import { execFile, execFileSync, spawn } from 'node:child_process';
-import { once } from 'node:events';
+import { execFile, execFileSync } from 'node:child_process';
 import { existsSync, mkdtempSync, readFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { Agent, request } from 'undici';
-import { expect, vi } from 'vitest';
+import { expect } from 'vitest';
+import { startProgram, untilReady } from '../../src/sandbox/process.ts';
 
 export const scratch = () => mkdtempSync(join(tmpdir(), 'workerpool-'));
 
@@ -28,17 +28,13 @@ export const processesNaming = (text: string) =>
 
 /** Runs `COMMAND sandbox --dir DIR ARGS`, and resolves once it has written its env file. */
 export async function spawnSandbox(command: string, dir: string, args: string[]) {
-  const child = spawn(command, ['sandbox', '--dir', dir, ...args], { stdio: ['ignore', 'ignore', 'inherit'] });
-  const exited = once(child, 'exit');
+  const program = await startProgram(command, ['sandbox', '--dir', dir, ...args], {
+    env: process.env,
+    log: `${dir}.log`,
+  });
   const file = join(dir, 'env');
-  await vi.waitUntil(() => existsSync(file) || child.exitCode !== null, { timeout: 150_000, interval: 100 });
-  return {
-    env: sourced(file),
-    async kill(signal: NodeJS.Signals) {
-      child.kill(signal);
-      return (await exited)[0];
-    },
-  };
+  await untilReady([program], async () => existsSync(file));
+  return { env: sourced(file), kill: (signal: NodeJS.Signals) => program.stop(signal).then(() => program.exited) };
 }
 
 /** What a user can do with a sandbox's variables. */
