@@ -1,5 +1,7 @@
+import { isDeepStrictEqual } from 'node:util';
+import { NODE_ANNOTATIONS } from '../../src/api/names.ts';
 import type { CloudName } from '../../src/api/spec.ts';
-import type { Call, Mishap } from '../world/network.ts';
+import { type Call, isCloud, type Mishap } from '../world/network.ts';
 import { attachAutoscaler, makeUnmarked } from '../world/unmarked.ts';
 import { MACHINE_TYPES, MINUTE, poolSpec, SECOND, World } from '../world/world.ts';
 import { remainsOf, unmet } from './outcome.ts';
@@ -52,6 +54,7 @@ export const SCENARIOS = {
   scale: {
     before: running({ replicas: 1 }),
     async during({ world, wait }) {
+      world.patchNode(world.machines('web')[0]!, { metadata: { annotations: { [NODE_ANNOTATIONS.deleteFirst]: '' } } });
       for (const replicas of [2, 1]) {
         world.edit('web', { replicas });
         await wait();
@@ -101,10 +104,33 @@ export const SCENARIOS = {
   },
 } satisfies Record<string, Scenario>;
 
-export const MISHAPS = ['crashBefore', 'crashAfter', 'loseReply'] as const satisfies Mishap[];
+const MISHAPS: Mishap[] = ['crashBefore', 'crashAfter', 'loseReply'];
+
+/** Every mishap at a cloud write, one in turn at a Kubernetes write, and none at an Event: a third of the whole. */
+function someMishaps(call: Call, index: number) {
+  if (isCloud(call)) return MISHAPS;
+  return call.path.includes('/events') ? [] : [MISHAPS[index % MISHAPS.length]!];
+}
+
+/** Plays a scenario undisturbed and then with each mishap at each write, and describes the runs that end otherwise. */
+export async function disturb(scenario: Scenario, cloud: CloudName, extent: 'all' | 'some') {
+  const clean = await play(scenario, cloud);
+  const failures = clean.end.violation ? [`Undisturbed:\n${clean.world.story(40)}`] : [];
+  let runs = 0;
+  for (const [write, call] of clean.writes.entries()) {
+    for (const mishap of extent === 'all' ? MISHAPS : someMishaps(call, write)) {
+      const { world, writes, end } = await play(scenario, cloud, { write, mishap });
+      runs++;
+      if (writes[write]?.path === call.path && isDeepStrictEqual(end, clean.end)) continue;
+      const ends = `Ends as ${JSON.stringify(end)}\nand not ${JSON.stringify(clean.end)}`;
+      failures.push(`${mishap} at ${call.method} ${call.path}:\n${world.story(40)}\n${ends}`);
+    }
+  }
+  return { writes: clean.writes.length, runs, failures };
+}
 
 /** Plays a scenario under the rules, with a mishap at one of its writes, and describes how it ends. */
-export async function play(scenario: Scenario, cloud: CloudName, disturbance?: { write: number; mishap: Mishap }) {
+async function play(scenario: Scenario, cloud: CloudName, disturbance?: { write: number; mishap: Mishap }) {
   const world = new World({ bootMs: SECOND, joinMs: SECOND / 2, noticeMs: SECOND });
   const referee = new Referee(world);
   const settled = () => ['web', 'spare'].every((pool) => !unmet(world, pool));

@@ -1,17 +1,17 @@
 import { NODE_ANNOTATIONS, POOL_ANNOTATIONS } from '../../src/api/names.ts';
 import type { SimulatedMachine } from '../../src/sandbox/simulated/cloud.ts';
-import { isReady, type PoolObject } from '../world/objects.ts';
+import { isReady, type NodeObject, type PoolObject } from '../world/objects.ts';
 import { SECOND, type World } from '../world/world.ts';
 
 /** The controller sees the world late. What it does must have been right at some moment of this much of the past. */
-export const LATELY_MS = 60 * SECOND;
+const LATELY_MS = 60 * SECOND;
 
 /** What is true of a machine. */
 export interface Standing {
   readonly machine: SimulatedMachine;
   /** It runs, and its Node is Ready if the pool looks at Nodes. */
   readonly healthy: boolean;
-  /** It failed to come up, or is a spot machine that has been stopped. */
+  /** It failed to come up, or is a spot machine that has been stopped or given notice. */
   readonly dead: boolean;
   readonly hasNode: boolean;
   /** Since when it has not been healthy. */
@@ -31,6 +31,10 @@ export interface Sample {
   readonly machines: ReadonlyMap<string, Standing>;
 }
 
+export const NOTICE = { type: 'PreemptionScheduled', status: 'True' };
+
+const hasNotice = (node?: NodeObject) => node?.status.conditions.some(({ type }) => type === NOTICE.type) ?? false;
+
 interface Life {
   machine: SimulatedMachine;
   readonly born: number;
@@ -49,6 +53,7 @@ export class Ledger {
   /** What each borrower last said. A lost status does not take that back. */
   readonly #shortfalls = new Map<string, number>();
   readonly #restarts = new Map<string, { at: string; until: number }>();
+  readonly #cutOff = { from: 0, to: 0 };
   #dirty = true;
 
   constructor(world: World) {
@@ -58,6 +63,11 @@ export class Ledger {
       this.#dirty = true;
     };
     world.clouds.listeners.add(touch);
+    world.network.observers.add(({ time }) => {
+      if (world.management.reach === 'reachable') return;
+      if (time - this.#cutOff.to > LATELY_MS) this.#cutOff.from = time;
+      this.#cutOff.to = time;
+    });
     for (const { store } of world.clusters) {
       store.listeners.add(({ resource }) => (resource === 'nodes' || resource === 'workerpools') && touch());
     }
@@ -73,7 +83,13 @@ export class Ledger {
   }
 
   lately(pool: string) {
-    return this.since(pool, this.#world.clock.now() - LATELY_MS);
+    return this.since(pool, this.horizon);
+  }
+
+  /** How far back the controller's knowledge may lie: further while it is cut off from the pools. */
+  get horizon() {
+    const recently = this.#world.clock.now() - LATELY_MS;
+    return this.#cutOff.to > recently ? this.#cutOff.from - LATELY_MS : recently;
   }
 
   update() {
@@ -87,10 +103,11 @@ export class Ledger {
       if (status?.shortfall !== undefined) this.#shortfalls.set(metadata.name, status.shortfall);
     }
     for (const pool of pools) {
-      const { spec, metadata } = pool;
+      const { spec, metadata, status } = pool;
       const borrowers = pools.filter((other) => other.spec.fallback?.pool === metadata.name);
       const borrowed = borrowers.reduce((sum, other) => sum + (this.#shortfalls.get(other.metadata.name) ?? 0), 0);
-      const own = spec.replicas ?? spec.clusterAutoscaler?.min ?? 0;
+      const held = status?.held?.replicas === spec.replicas ? status?.held?.count : undefined;
+      const own = held ?? spec.replicas ?? spec.clusterAutoscaler?.min ?? 0;
       const desired = metadata.deletionTimestamp ? 0 : Math.min(own + borrowed, spec.maxReplicas);
       const present = world.machines(metadata.name).filter(({ state }) => state !== 'deleting');
       const bornBefore = this.#restartedUntil(pool, present, time);
@@ -146,7 +163,7 @@ export class Ledger {
     return {
       machine,
       healthy,
-      dead: machine.state === 'failed' || (machine.state === 'stopped' && machine.spot),
+      dead: machine.state === 'failed' || (machine.spot && (machine.state === 'stopped' || hasNotice(node))),
       hasNode: named !== undefined,
       unwellSince: life.unwellSince,
       outdated: (changed && rolls) || NODE_ANNOTATIONS.replace in annotations,

@@ -1,12 +1,14 @@
 import { parseArgs } from 'node:util';
-import { HOUR } from '../world/world.ts';
+import { CLOUDS, HOUR } from '../world/world.ts';
 import { drawTrace, PARAMETERS, runAutoscaleModel, runController } from './availability.ts';
+import { disturb, SCENARIOS } from './crash-matrix.ts';
 import { simulate } from './simulate.ts';
 
 const USAGE = `Runs the fault simulation.
 
   --seeds N [--from FIRST]    runs N seeds, from 1 by default, and lists those that break a rule
   --replay SEED [--verbose]   prints all that happens in one run; with --verbose, reads and whole bodies too
+  --matrix                    crashes before and after, and loses the reply of, every write of each scenario
   --availability SEED         plays 7 days of evictions and stockouts, beside a model of an autoscale setting`;
 
 const { values } = parseArgs({
@@ -15,6 +17,7 @@ const { values } = parseArgs({
     from: { type: 'string', default: '1' },
     replay: { type: 'string' },
     availability: { type: 'string' },
+    matrix: { type: 'boolean' },
     verbose: { type: 'boolean' },
     help: { type: 'boolean' },
   },
@@ -68,8 +71,21 @@ async function availability(seed: number) {
   return violation ? 1 : 0;
 }
 
+async function matrix() {
+  const rows = [];
+  for (const cloud of CLOUDS)
+    for (const [name, scenario] of Object.entries(SCENARIOS)) {
+      const { writes, runs, failures } = await disturb(scenario, cloud, 'all');
+      for (const failure of failures) console.log(`${name} on ${cloud}, ${failure}\n`);
+      rows.push({ cloud, scenario: name, writes, runs, failed: failures.length });
+    }
+  console.table(rows);
+  return rows.some(({ failed }) => failed > 0) ? 1 : 0;
+}
+
 const number = values.replay ?? values.availability ?? values.seeds ?? '';
-if (values.help || !/^\d+$/.test(number) || !/^\d+$/.test(values.from)) {
+if (values.matrix) process.exitCode = await matrix();
+else if (values.help || !/^\d+$/.test(number) || !/^\d+$/.test(values.from)) {
   console.error(USAGE);
   process.exitCode = values.help ? 0 : 2;
 } else if (values.replay) process.exitCode = await replay(Number(number));

@@ -1,3 +1,4 @@
+import { POOL_ANNOTATIONS } from '../../src/api/names.ts';
 import { Chance } from '../world/chance.ts';
 import { isCloud } from '../world/network.ts';
 import { isReady, type NodeObject, type PoolObject } from '../world/objects.ts';
@@ -135,12 +136,16 @@ class Run {
     return undefined;
   }
 
-  /** Where the controller rightly waits for a person, deletes the broken machines and dead Nodes as that person would. */
+  /** Where the controller rightly waits for a person: confirms a held count, deletes broken machines and dead Nodes. */
   #lendAHand(name: string) {
     const world = this.#world;
+    const { held } = world.status(name);
+    const confirmed = world.pool(name)?.metadata.annotations?.[POOL_ANNOTATIONS.confirmReplicas];
+    if (held && confirmed !== String(held.replicas))
+      world.annotate(name, { [POOL_ANNOTATIONS.confirmReplicas]: String(held.replicas) });
     const reason = world.condition(name, 'Stalled')?.reason ?? '';
     const untracked = world.pool(name)?.spec.node.track === false;
-    if (!untracked && !['RepairStopped', 'MachinesNotJoining'].includes(reason)) return;
+    if (!untracked && !['RepairStopped', 'MachinesNotJoining', 'NodesNotFound'].includes(reason)) return;
     for (const { store } of world.clusters) {
       const isUnclaimed = (node: NodeObject) => !isReady(node) && !node.metadata.annotations;
       for (const { metadata } of store.list('nodes').filter(isUnclaimed)) store.delete('nodes', metadata.name);

@@ -5,6 +5,8 @@ import type { Mishap } from '../world/network.ts';
 import { timestamp } from '../world/objects.ts';
 import { bootstrapData, MACHINE_TYPES, MINUTE, SECOND, type World } from '../world/world.ts';
 import type { Cast } from './cast.ts';
+import { NOTICE } from './ledger.ts';
+import { stampedNodes } from './outcome.ts';
 
 const MISHAPS: Mishap[] = ['drop', 'loseReply', 'loseReply', 'crashBefore', 'crashAfter'];
 
@@ -46,7 +48,10 @@ export class Turmoil {
       if (machine) world.patchNode(machine, { metadata: { annotations: { [annotation]: 'true' } } });
     };
     const scale = () => spec.clusterAutoscaler ?? world.edit(pool, { replicas: chance.between(0, 5) });
-    const retype = () => world.edit(pool, { machineType: chance.pick(MACHINE_TYPES[this.#cast.pools.get(pool)!]) });
+    // Adoption counts every machine as current, so a new type replaces only those adopted before it.
+    const mayRetype = !spec.adopt || stampedNodes(world, pool).length > 0;
+    const retype = () =>
+      mayRetype && world.edit(pool, { machineType: chance.pick(MACHINE_TYPES[this.#cast.pools.get(pool)!]) });
     const cluster = this.#cast.remote ? 'workload' : 'management';
     const revision = ++this.#revision;
     chance.pick([
@@ -83,7 +88,13 @@ export class Turmoil {
         return () => world.heal(machine);
       });
     };
-    victims.forEach(chance.pick([lose, lose, lose, world.vanish, world.stop, sicken, sicken]));
+    const warn = (machine: SimulatedMachine) => {
+      const node = world.nodeOf(machine);
+      if (!node || !machine.spot || machine.cloud !== 'azure') return lose(machine);
+      world.patchNode(machine, { status: { conditions: [...node.status.conditions, NOTICE] } });
+      world.clock.after(30 * SECOND, () => world.ids(pool).includes(machine.id) && world.evict(machine));
+    };
+    victims.forEach(chance.pick([lose, lose, warn, world.vanish, world.stop, sicken, sicken]));
   };
 
   readonly #failCloud = (pool: string) => {

@@ -76,16 +76,17 @@ export function watchNodes(referee: Referee) {
     const behind = node && world.kubelets.machineBehind(node);
     if (!behind) return undefined;
     ledger.update();
-    const { name, annotations } = node.metadata;
+    const { name } = node.metadata;
     const machine = ledger.lives.get(behind.id)?.machine;
     const isLive = machine?.state === 'running' && !ledger.named.has(machine.id);
-    const stamp = annotations?.[NODE_ANNOTATIONS.machineID] ?? behind.id;
+    // A providerID cannot change, so a Node with an earlier machine's is of no use to the one that took it over.
+    const fits = (node.spec.providerID ?? behind.providerID) === behind.providerID;
     const { metadata, spec } = Object(call.body);
     return () => {
       if (call.status !== 200) return;
       if (call.method === 'DELETE' && call.path.includes('/pods/')) {
         referee.foul('drain before deleting', `a pod on ${name} was deleted, not evicted`);
-      } else if (call.method === 'DELETE' && isLive && stamp === behind.id) {
+      } else if (call.method === 'DELETE' && isLive && fits) {
         referee.foul('absence needs proof', `Node ${name} was deleted while its machine runs`);
       } else if ((spec?.unschedulable || call.path.includes('/eviction')) && isLive && !choiceOf(referee, behind)) {
         referee.foul('a crash is harmless', `the drain of ${name} began before it was stored`);

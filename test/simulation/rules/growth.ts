@@ -1,13 +1,13 @@
 import { isCloud } from '../../world/network.ts';
 import { poolOf } from '../../world/world.ts';
-import { LATELY_MS, limitsOf, type Standing } from '../ledger.ts';
+import { limitsOf, type Standing } from '../ledger.ts';
 import type { Referee } from '../referee.ts';
 import { meaningOf } from '../requests.ts';
 
 /** No duplicates: a new machine fits the count that held when it was asked for, with a surge only to replace one. */
 export function watchGrowth(referee: Referee) {
   const { world, ledger } = referee;
-  const askedAt = new Map<string, number>();
+  const requests = new Map<string, { at: number; horizon: number }>();
   const lastArrival = new Map<string, number>();
   const names = new Set(world.machines().map(({ name }) => name));
 
@@ -19,18 +19,18 @@ export function watchGrowth(referee: Referee) {
       referee.foul('shrink by name', `two writes to ${pool} were under way at once`);
     }
     lastArrival.set(pool, call.time);
-    return () => grows && call.status < 300 && askedAt.set(pool, call.time);
+    return () => grows && call.status < 300 && requests.set(pool, { at: call.time, horizon: ledger.horizon });
   });
 
   ledger.onChange.add((before, machine) => {
     if (before || !machine) return;
     const pool = poolOf(machine);
-    const asked = askedAt.get(pool);
+    const asked = requests.get(pool);
     const isRecreated = machine.cloud === 'gcp' && names.has(machine.name);
     names.add(machine.name);
     if (asked === undefined || isRecreated) return;
 
-    const samples = ledger.since(pool, asked - LATELY_MS);
+    const samples = ledger.since(pool, asked.horizon);
     const latest = samples.at(-1)!;
     if (machine.cloud === 'hetzner' && latest.pool.spec.node.track && latest.machines.get(machine.id)?.hasNode) {
       referee.foul('a machine is its unique id', `the name ${machine.name} was used again before its Node was gone`);
@@ -38,7 +38,7 @@ export function watchGrowth(referee: Referee) {
     const committed = samples.flatMap((sample) => sample.pool.status?.retiring?.filter((one) => one.committed) ?? []);
     const leaving = new Set([...committed.map(({ id }) => id), ...ledger.named]);
     const staying = [...latest.machines].filter(([id, { dead }]) => !dead && !leaving.has(id)).length;
-    const desired = Math.max(...samples.filter(({ time }) => time <= asked).map((sample) => sample.desired));
+    const desired = Math.max(...samples.filter(({ time }) => time <= asked.at).map((sample) => sample.desired));
     const needsReplacing = ({ outdated, healthy, hasNode, machine: { state } }: Standing) =>
       outdated || (!healthy && (hasNode || state !== 'creating'));
     const surges = samples.some((sample) => sample.machines.values().some(needsReplacing));

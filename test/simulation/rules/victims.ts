@@ -48,13 +48,15 @@ function judgeVictim(referee: Referee, pool: string, entry: Retirement, others: 
   const was = (test: (standing: Standing, sample: Sample) => boolean) =>
     lately.some((sample) => sample.machines.has(entry.id) && test(sample.machines.get(entry.id)!, sample));
   const stays = ({ machine, dead }: Standing) => !dead && !others.has(machine.id) && !ledger.named.has(machine.id);
+  // The spec and the machines are seen with different delays.
+  const desired = Math.min(...lately.map((sample) => sample.desired));
   const about = `${entry.name} was chosen for ${entry.reason}`;
   if (was(({ dead }) => dead)) return;
 
   // A MIG's member that waits for a VM fills a place without being a machine, so there a machine that serves nobody may go.
   const isSpare = was(
     ({ healthy, machine }, sample) =>
-      count(sample, stays) > sample.desired || (!healthy && machine.cloud === 'gcp' && entry.reason === 'Shrink'),
+      count(sample, stays) > desired || (!healthy && machine.cloud === 'gcp' && entry.reason === 'Shrink'),
   );
   if (!isSpare && !was(({ outdated }) => outdated)) {
     const isOverdue = ({ unwellSince = Infinity, hasNode, machine }: Standing) =>
@@ -80,7 +82,7 @@ function judgeVictim(referee: Referee, pool: string, entry: Retirement, others: 
   const isAffordable = ({ healthy, deleteFirst }: Standing, sample: Sample) =>
     !healthy ||
     deleteFirst ||
-    count(sample, (one) => one.healthy && stays(one)) > sample.desired - limitsOf(sample.pool).unavailable;
+    count(sample, (one) => one.healthy && stays(one)) > desired - limitsOf(sample.pool).unavailable;
   if (!isResumed && !was(isAffordable)) {
     const left = count(latest, (one) => one.healthy && stays(one)) - 1;
     referee.foul('no fewer Ready Nodes than allowed', `${about}, which leaves ${left} of ${latest.desired}`);
