@@ -65,8 +65,8 @@ function loanOf(lender: Pool | undefined, borrower: Pool): { asked: number; read
 function hasCaughtUp(lender: Pool, borrower: Pool): boolean {
   const { retiring = [], readyReplicas = 0, shortfall = 0, desiredReplicas = 0 } = lender.status;
   const draining = retiring.some(({ reason, committed }) => reason === 'Shrink' && !committed);
-  const yetToPassOn = shortfall > 0 && readyReplicas + shortfall > desiredReplicas;
-  return (loanOf(lender, borrower)?.asked ?? 0) === borrower.status.shortfall && !draining && !yetToPassOn;
+  const surplus = readyReplicas + shortfall > desiredReplicas;
+  return (loanOf(lender, borrower)?.asked ?? 0) === borrower.status.shortfall && !draining && !surplus;
 }
 
 export function lenderOf(pool: Pool, neighbours: Neighbours): LenderView | undefined {

@@ -39,11 +39,9 @@ it('stalls a rollout whose new Nodes register and never turn Ready', async () =>
   world.edit('web', { machineType: 'cax31' });
   const end = world.clock.now() + 40 * MINUTE;
   await world.until(() => {
-    for (const machine of world
-      .machines()
-      .filter(({ id, state }) => state === 'running' && !old.includes(id) && !made.has(id))) {
+    for (const machine of world.machines().filter(({ id, state }) => state === 'running' && !old.includes(id))) {
       made.add(machine.id);
-      world.sicken(machine);
+      if (!world.nodeOf(machine)) world.kubelets.setSick(machine.id, true);
     }
     return world.clock.now() > end;
   });
