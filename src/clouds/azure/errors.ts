@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { CloudError, type Failure, type FailureKind } from '../../model/errors.ts';
+import { HIDDEN, parseJson, withoutEchoes } from '../replies.ts';
 import type { HttpReply } from '../transport.ts';
 
 export const problemSchema = z.object({
@@ -12,7 +13,6 @@ const bodySchema = z.union([z.object({ error: problemSchema }).transform(({ erro
 
 export type Problem = z.output<typeof problemSchema>;
 
-const LONGEST_MESSAGE = 1000;
 const DEFAULT_PAUSE_S = 10;
 /** The first match wins. Azure sends the same codes at once, in an operation, or on a VM. */
 const KINDS: readonly (readonly [RegExp, FailureKind])[] = [
@@ -24,13 +24,11 @@ const KINDS: readonly (readonly [RegExp, FailureKind])[] = [
 ];
 
 /** Azure may quote a request. Bootstrap data travels as base64, so long runs of that go too, unless they are ids. */
-export function scrub(text: string, secrets: readonly (string | undefined)[] = []): string {
-  return secrets
-    .reduce<string>((rest, secret) => (secret ? rest.replaceAll(secret, '[hidden]') : rest), text)
-    .replace(/[A-Za-z0-9+/]{48,}={0,2}/g, (run) =>
-      /\/(subscriptions|providers|resourceGroups)\/|^(Compute|Network|Insights)\//i.test(run) ? run : '[hidden]',
-    )
-    .slice(0, LONGEST_MESSAGE);
+export function scrub(text: string, secrets: readonly string[]): string {
+  const withoutBase64 = text.replace(/[A-Za-z0-9+/]{48,}={0,2}/g, (run) =>
+    /\/(subscriptions|providers|resourceGroups)\/|^(Compute|Network|Insights)\//i.test(run) ? run : HIDDEN,
+  );
+  return withoutEchoes(withoutBase64, secrets);
 }
 
 export function failureOf(problem: Problem, otherwise: FailureKind = 'transient', secrets: string[] = []): Failure {
@@ -39,26 +37,23 @@ export function failureOf(problem: Problem, otherwise: FailureKind = 'transient'
   return { kind, message: scrub(lines.join(' '), secrets) };
 }
 
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
 /** Azure answered, and said no. */
 export class Refusal extends CloudError {
   readonly status: number;
+  /** Azure itself says that the resource is not there. A proxy's 404, or a subscription out of sight, is no proof. */
+  readonly provesAbsence: boolean;
   /** The limit that was hit is one resource's own, so the rest of the account may go on. */
   readonly ownLimit: boolean;
 
   constructor({ status, headers, body }: HttpReply, secrets: string[]) {
-    const problem = bodySchema.safeParse(parseJson(body)).data ?? { code: `HTTP ${status}`, message: 'no details' };
+    const problem = parseJson(bodySchema, body) ?? { code: `HTTP ${status}`, message: 'no details' };
     const { kind, message } = failureOf(problem, status === 409 ? 'conflict' : 'invalid', secrets);
     const retryAfterMs = status === 429 ? (Number(headers['retry-after']) || DEFAULT_PAUSE_S) * 1000 : undefined;
     super(kindOfStatus(status, kind), message, { retryAfterMs });
     this.status = status;
+    this.provesAbsence =
+      (status === 404 && /^((Parent)?Resource(Group)?)?NotFound$/i.test(problem.code)) ||
+      (status === 400 && problem.message.includes('not an active Virtual Machine'));
     this.ownLimit = /Resource;0\b/.test(headers['x-ms-ratelimit-remaining-resource'] ?? '');
   }
 }
@@ -74,7 +69,7 @@ export async function unlessMissing<T>(read: Promise<T>): Promise<T | undefined>
   try {
     return await read;
   } catch (error) {
-    if (error instanceof Refusal && error.status === 404) return undefined;
+    if (error instanceof Refusal && error.provesAbsence) return undefined;
     throw error;
   }
 }

@@ -4,7 +4,8 @@ import { z } from 'zod';
 import { CloudError } from '../../model/errors.ts';
 import { messageOf } from '../../model/log.ts';
 import type { CloudContext, CloudSettings, Credentials } from '../driver.ts';
-import { parseJson, scrub } from './errors.ts';
+import { parseJson } from '../replies.ts';
+import { scrub } from './errors.ts';
 import { sendingThrough } from './http.ts';
 
 export type Identity = { readonly tenantID: string; readonly clientID: string } & (
@@ -68,10 +69,9 @@ export async function signIn(
         throw new CloudError('denied', `Refusing to sign in anywhere but at ${authorityHost}.`);
       }
       const reply = await transport(request);
-      const body = parseJson(reply.body);
-      lifetimeS = lifetimeSchema.safeParse(body).data?.expires_in ?? lifetimeS;
+      lifetimeS = parseJson(lifetimeSchema, reply.body)?.expires_in ?? lifetimeS;
       if (reply.status === 200) return reply;
-      const words = refusalSchema.safeParse(body).data?.error_description ?? `HTTP ${reply.status}`;
+      const words = parseJson(refusalSchema, reply.body)?.error_description ?? `HTTP ${reply.status}`;
       const kind = reply.status === 429 ? 'throttled' : reply.status >= 500 ? 'transient' : 'denied';
       throw new CloudError(kind, `Cannot sign in to Azure: ${scrub(words.split(/\s*Trace ID/)[0] ?? '', [proof])}`);
     } catch (error) {

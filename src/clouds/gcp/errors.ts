@@ -1,28 +1,13 @@
 import { z } from 'zod';
 import { CloudError, type Failure, type FailureKind } from '../../model/errors.ts';
+import { HIDDEN, parseJson, withoutEchoes } from '../replies.ts';
 import type { HttpReply } from '../transport.ts';
 
 export const NOT_FOUND = 'NotFound';
 
-const LONGEST_MESSAGE = 1000;
-const SHORTEST_ECHO = 12;
-
-/** Blanks whatever the cloud echoed of a secret, be it whole, cut short or escaped. */
+/** A refused metadata value is hidden even when we do not know which secret it holds. */
 export function scrub(message: string, secret = ''): string {
-  const text = message.replace(/(field '[^']*metadata[^']*': ').*('\.|$)/s, '$1…$2').slice(0, LONGEST_MESSAGE);
-  const characters = text.split('');
-  for (let start = 0; start + SHORTEST_ECHO <= text.length; start++) {
-    if (secret.includes(text.slice(start, start + SHORTEST_ECHO))) characters.fill('…', start, start + SHORTEST_ECHO);
-  }
-  return characters.join('').replaceAll(/…+/g, '…');
-}
-
-export function parseJson<Schema extends z.ZodType>(schema: Schema, text: string): z.output<Schema> | undefined {
-  try {
-    return schema.safeParse(JSON.parse(text)).data;
-  } catch {
-    return undefined;
-  }
+  return withoutEchoes(message.replace(/(field '[^']*metadata[^']*': ').*('\.|$)/s, `$1${HIDDEN}$2`), [secret]);
 }
 
 const refusalSchema = z.object({

@@ -4,8 +4,9 @@ import { z } from 'zod';
 import { CloudError } from '../../model/errors.ts';
 import { messageOf } from '../../model/log.ts';
 import type { CloudContext, CloudSettings, Credentials } from '../driver.ts';
+import { parseJson } from '../replies.ts';
 import type { HttpRequest } from '../transport.ts';
-import { parseJson, scrub } from './errors.ts';
+import { scrub } from './errors.ts';
 
 export interface AccessToken {
   readonly value: string;

@@ -1,8 +1,9 @@
-import type { z } from 'zod';
+import { z } from 'zod';
 import { backoffMs } from '../../model/clock.ts';
 import { CloudError } from '../../model/errors.ts';
 import { Budget, type Priority } from '../budget.ts';
 import type { CloudContext } from '../driver.ts';
+import { parseJson } from '../replies.ts';
 import { ApiError, hasCode, refusalOf } from './errors.ts';
 
 /** The reserve is for the cloud controller manager and the CSI driver, which share the project's budget. */
@@ -24,14 +25,6 @@ export interface Call<Reply> {
   readonly priority?: Priority;
   /** Text in the body that no message may repeat. */
   readonly secret?: string;
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 /** One token's calls. Each is sent once, within the budget, and its reply is checked. */
@@ -70,11 +63,11 @@ export class Client {
     if (status !== 429) this.#throttles = 0;
 
     if (status >= 300) {
-      const error = refusalOf(call.what, status, parseJson(body), [this.#token, call.secret ?? '']);
+      const error = refusalOf(call.what, status, body, [this.#token, call.secret ?? '']);
       this.#context.log.debug({ status, code: error.code, id: headers['x-correlation-id'] }, 'Hetzner refused a call');
       throw error.kind === 'throttled' ? this.#pause(error) : error;
     }
-    const { data, error } = call.reply.safeParse(parseJson(body));
+    const { data, error } = call.reply.safeParse(parseJson(z.unknown(), body));
     if (!error) return data;
     const field = error.issues[0]?.path.join('.') || 'its body';
     throw new CloudError('transient', `Asked to ${call.what}, Hetzner sent a reply that is malformed in ${field}.`);

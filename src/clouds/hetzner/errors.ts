@@ -1,4 +1,5 @@
 import { CloudError, type Failure, type FailureKind } from '../../model/errors.ts';
+import { parseJson, withoutEchoes } from '../replies.ts';
 import { errorReply } from './replies.ts';
 
 /** Statuses are shared between unrelated errors, so the code decides. */
@@ -41,19 +42,16 @@ export function hasKind(error: unknown, ...kinds: FailureKind[]): error is Cloud
   return error instanceof CloudError && kinds.includes(error.kind);
 }
 
-/** `secrets` are cut from the message line by line, in case the cloud quotes what it was sent. */
-export function refusalOf(what: string, status: number, body: unknown, secrets: readonly string[]): ApiError {
-  const error = errorReply.safeParse(body).data?.error;
+/** `secrets` are cut from the message, in case the cloud quotes what it was sent. */
+export function refusalOf(what: string, status: number, body: string, secrets: readonly string[]): ApiError {
+  const error = parseJson(errorReply, body)?.error;
   if (!error) return new ApiError(kindOfStatus(status), '', `Hetzner answered HTTP ${status} when asked to ${what}.`);
   const { fields = [], limits = [] } = error.details;
   const details = [...fields.flatMap(({ messages = [] }) => messages), ...limits.map(({ name }) => name)];
-  let words = [error.message, ...details].join(': ');
-  // A quotation may be cut short or escaped, and so escape the search below.
-  if (fields.some(({ name }) => name === 'user_data')) words = 'the bootstrap data is not accepted';
-  for (const line of secrets.flatMap((secret) => secret.split('\n'))) {
-    if (line.trim().length >= 8) words = words.replaceAll(line.trim(), '[hidden]');
-  }
-  const message = `Hetzner refused to ${what}: ${words.slice(0, 500)} (${error.code}).`;
+  const words = fields.some(({ name }) => name === 'user_data')
+    ? 'the bootstrap data is not accepted'
+    : withoutEchoes([error.message, ...details].join(': '), secrets);
+  const message = `Hetzner refused to ${what}: ${words} (${error.code}).`;
   return new ApiError(KINDS.get(error.code) ?? kindOfStatus(status), error.code, message);
 }
 

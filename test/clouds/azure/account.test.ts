@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { createAzure } from '../../../src/clouds/azure/index.ts';
+import { CloudError } from '../../../src/model/errors.ts';
 import { FEDERATED_TOKEN } from '../../../src/sandbox/simulated/azure/index.ts';
 import { BOOTSTRAP, DrivenPool } from '../../support/driven-pool.ts';
 import { running, SET, SETTINGS, SPEC, withAzure, world } from './world.ts';
@@ -54,6 +55,13 @@ describe('secrets', () => {
       kind: 'invalid',
       message: `InvalidParameter: The values '[hidden]' and '[hidden]...' of ${SET} are invalid.`,
     });
+  });
+
+  it('are not in a message that quotes a short piece of the request', async () => {
+    const { pool, tamper } = world();
+    const message = `The value '${Buffer.from(BOOTSTRAP).toString('base64').slice(20, 50)}' is invalid.`;
+    tamper(/^PUT/, () => ({ status: 400, body: { error: { code: 'InvalidParameter', message } } }));
+    await expect(pool.pass(1)).rejects.toThrow("The value '[hidden]' is invalid.");
   });
 
   it('do not follow a link to another origin', async () => {
@@ -123,5 +131,25 @@ describe('budgets', () => {
       await clock.advance(intervalMs);
     }
     expect(harness.calls.length / ((2 * intervalMs) / 1000)).toBeLessThan(25 / 4);
+  });
+});
+
+describe('absence', () => {
+  it.each([
+    ['a proxy', '<html>Not Found</html>'],
+    ['a subscription that is out of sight', { error: { code: 'SubscriptionNotFound', message: 'Not found.' } }],
+  ])('is not proved by a 404 from %s', async (_, body) => {
+    const { pool, tamper } = await running(2);
+    tamper(/^GET \/subscriptions/, () => ({ status: 404, body }));
+    await expect(pool.observe()).rejects.toBeInstanceOf(CloudError);
+  });
+
+  it('of a VM is proved when Azure calls its instance id inactive', async () => {
+    const { pool, tamper, simulated, ids } = await running(2);
+    const message = 'The provided instanceId 0 is not an active Virtual Machine Scale Set VM instanceId.';
+    const inactive = { status: 400, body: { error: { code: 'InvalidParameter', message } } };
+    tamper(/virtualMachines\/\d+$/, (reply) => (reply.status === 404 ? inactive : reply));
+    simulated.vanish(ids[0]!);
+    expect((await pool.read()).machines.map(({ id }) => id)).toEqual([ids[1]]);
   });
 });

@@ -154,3 +154,14 @@ describe('a list', () => {
     expect((await pool.read()).machines).toHaveLength(1);
   });
 });
+
+describe('a refusal', () => {
+  it('repeats no piece of one-line bootstrap data', async () => {
+    const { pool, simulated } = setUp();
+    pool.userData = () => Buffer.from('{"ignition":{},"token":"very-secret-join-token","more":true}');
+    const handle = simulated.handle.bind(simulated);
+    const error = { code: 'json_error', message: 'cannot read near very-secret-join-token' };
+    simulated.handle = (request) => (request.method === 'POST' ? { status: 400, body: { error } } : handle(request));
+    await expect(pool.pass(1)).rejects.toThrow('cannot read near [hidden] (json_error)');
+  });
+});
