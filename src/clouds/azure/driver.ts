@@ -29,6 +29,7 @@ export interface Shared {
 }
 
 const MOST_BOOTSTRAP_BYTES = 65_535;
+const MOST_TAGS = 50;
 /** A family's quota and the region's can each refuse once, and every try spends one of 12 updates. */
 const QUOTA_TRIES = 3;
 const DIRECT_READS = 5;
@@ -94,13 +95,21 @@ export class AzureDriver implements Driver {
       );
       return [];
     }
-    const { set, vms, observation } = await this.#unchanged(blueprint, ['ours', 'yielded', 'unmarked']);
+    const claimable: Ownership[] = blueprint.spec.adopt ? ['yielded', 'unmarked'] : ['yielded'];
+    const { set, vms, observation } = await this.#unchanged(blueprint, ['ours', ...claimable]);
     if (observation.unmanageable) throw new CloudError('invalid', observation.unmanageable);
     const resized = !same(set.sku?.name, blueprint.spec.machineType);
     const lagging = set.sku?.capacity !== activeCount(observation.machines) && !this.#surplusIsReal();
     const undated = vms.some((vm) => !vm.timeCreated && vm.provisioningState === 'Creating');
     if (observation.incoming > 0 || this.#arrivals.outstanding || undated || (resized && lagging)) {
       throw new CloudError('conflict', 'The model changes once Azure lists every VM that it counts.');
+    }
+    const desired = desiredScaleSet(blueprint, bootstrap, historyAfter(set, vms, blueprint), set);
+    // Azure would refuse this too, but only after the autoscale settings have been switched off.
+    const tags = Object.keys(desired.tags ?? {}).length;
+    if (tags > MOST_TAGS) {
+      const message = `With the pool's marks the scale set would have ${tags} tags, and Azure allows ${MOST_TAGS}.`;
+      throw new CloudError('invalid', `${message} Remove some.`);
     }
     const notes: string[] = [];
     // Before the claim, since only a scale set that is still unmarked has its settings switched off.
@@ -109,7 +118,6 @@ export class AzureDriver implements Driver {
       notes.push(`Disabled the autoscale setting ${setting.name}.`);
     }
     if (set.overprovision ?? true) notes.push('Turned overprovisioning off.');
-    const desired = desiredScaleSet(blueprint, bootstrap, historyAfter(set, vms, blueprint), set);
     await this.#update('applyModel', set, { ...desired, sku: resized ? desired.sku : undefined });
     return notes;
   }

@@ -15,8 +15,11 @@ export interface Era {
 }
 
 const LONGEST_TAG = 256;
-/** The model of eras that had to be merged to fit the tag. It equals no blueprint's. */
-const MERGED = 'earlier';
+
+/** For eras that had to be merged to fit the tag. It keeps the version, since a model without one counts as current. */
+function merged(model: string): string {
+  return `${model.split('-')[0]}-earlier`;
+}
 
 function shapeOf(size: string | undefined, image: ImageReference | undefined): string {
   return digest(`${size} ${imageText(image)}`.toLowerCase()).slice(0, 6);
@@ -35,7 +38,7 @@ function historyText(eras: readonly Era[]): string {
     .join();
   const [first, second, ...rest] = eras;
   if (text.length <= LONGEST_TAG || !first || !second) return text;
-  return historyText([{ ...second, model: MERGED, adopted: first.adopted || second.adopted }, ...rest]);
+  return historyText([{ ...second, model: merged(second.model), adopted: first.adopted || second.adopted }, ...rest]);
 }
 
 /** A VM has no time if it is too new to say, or older than the field. */

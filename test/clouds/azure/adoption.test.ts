@@ -98,6 +98,22 @@ describe('a scale set that cannot be managed safely', () => {
     expect(harness.writes).toEqual([]);
   });
 
+  it('is not taken without adopt', async () => {
+    const { pool, harness } = await fromTerraform();
+    pool.edit({ adopt: false });
+    await pool.read();
+    await expect(pool.driver.applyModel(await pool.blueprint())).rejects.toMatchObject({ kind: 'conflict' });
+    expect(harness.writes).toEqual([]);
+  });
+
+  it('keeps its autoscale setting when it has no room for the marks', async () => {
+    const tags = Object.fromEntries(Array.from({ length: 48 }, (_, index) => [`tag${index}`, 'x']));
+    const { pool, harness } = await fromTerraform({}, (body) => (body.tags = tags));
+    await pool.read();
+    await expect(pool.driver.applyModel(await pool.blueprint())).rejects.toThrow('Azure allows 50');
+    expect(harness.writes).toEqual([]);
+  });
+
   it('is refused when the spec differs in a field that Azure cannot change', async () => {
     const { pool } = await fromTerraform();
     pool.edit({ spot: false });

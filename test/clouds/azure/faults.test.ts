@@ -38,7 +38,7 @@ it.each([1, 2, 3, 4, 5, 6, 63])(
           const shown = new Map(seen.machines.map(({ id, model }) => [id, model]));
           for (const { id, userData } of alive.filter(({ id }) => machines().some((now) => now.id === id))) {
             if (expected.includes(id)) expect(shown.has(id)).toBe(true);
-            if (shown.has(id)) expect([atob(userData), 'earlier']).toContain(shown.get(id));
+            if (shown.has(id)) expect([atob(userData), 'v1-earlier']).toContain(shown.get(id));
           }
           expected = [...shown.keys()];
         }

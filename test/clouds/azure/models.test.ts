@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { isCurrent } from '../../../src/model/model-hash.ts';
 import { BOTH_WAYS, example, PROVIDERS, running, SET, SPEC, withAzure, world } from './world.ts';
 
 const GALLERY = `${PROVIDERS}/Microsoft.Compute/galleries/talos/images`;
@@ -54,8 +55,8 @@ describe('the history of models', () => {
       await pool.settle(size);
     }
     const models = pool.last!.machines.map(({ model }) => model);
-    expect(models[0]).toBe('earlier');
-    expect(models.indexOf(pool.model)).toBe(11);
+    expect(models[0]).toBe('v1-earlier');
+    expect(models.filter((model) => isCurrent(model, pool.model))).toEqual([pool.model]);
   });
 });
 
