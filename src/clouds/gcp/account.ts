@@ -9,6 +9,9 @@ import type { AccessToken, TokenSource } from './identity.ts';
 const RENEW_BEFORE_MS = 120_000;
 const MINUTE_MS = 60_000;
 
+/** A full bucket and a minute's refill make 1,500, so that no calendar minute can hold more. */
+const RATE = { size: 300, perSecond: 20 };
+
 /** One identity's access token, which concurrent calls share. */
 export class Login {
   readonly #source: TokenSource;
@@ -32,30 +35,33 @@ export class Login {
   }
 }
 
-/** One project's rate limit, which every identity that calls it shares. */
+/** One project's rate limit, which every identity that the project lets in shares. */
 export class Account {
   readonly budget: Budget;
   readonly #context: CloudContext;
   readonly #endpoint: string;
+  /** Any tenant can name any project, so an identity has a budget of its own until the project has answered it. */
+  readonly #budgets = new WeakMap<Login, Budget>();
+  readonly #newBudget: () => Budget;
   #throttles = 0;
 
   constructor(context: CloudContext, endpoint: string, project: string) {
     this.#context = context;
     this.#endpoint = endpoint;
-    // A full bucket and a minute's refill make 1,500, so that no calendar minute can hold more.
-    this.budget = new Budget(
-      { name: `the API budget of GCP project ${project}`, size: 300, perSecond: 20 },
-      context.clock,
-    );
+    this.#newBudget = () => new Budget({ name: `the API budget of GCP project ${project}`, ...RATE }, context.clock);
+    this.budget = this.#newBudget();
   }
 
   /** Sends a request whose URL is only a path and query. Returns the body, or throws a CloudError. */
   async send(login: Login, priority: Priority, request: HttpRequest, secret = ''): Promise<string> {
     const { clock, transport } = this.#context;
     const token = await login.token(clock.now());
-    this.budget.spend(priority);
+    const budget = this.#budgets.get(login) ?? this.#newBudget();
+    this.#budgets.set(login, budget);
+    budget.spend(priority);
     const headers = { ...request.headers, authorization: `Bearer ${token}` };
     const reply = await transport({ ...request, url: new URL(request.url, this.#endpoint).href, headers });
+    if (reply.status === 200 || reply.status === 404) this.#budgets.set(login, this.budget);
     if (reply.status === 200) {
       this.#throttles = 0;
       return reply.body;
@@ -65,7 +71,7 @@ export class Account {
     if (error.kind !== 'throttled') throw error;
     const untilRefill = MINUTE_MS - (clock.now() % MINUTE_MS);
     const retryAfterMs = Number(reply.headers['retry-after']) * 1000 || backoffMs(++this.#throttles, 2000, untilRefill);
-    this.budget.pause(retryAfterMs, error.message);
+    budget.pause(retryAfterMs, error.message);
     throw new CloudError('throttled', error.message, { retryAfterMs });
   }
 }

@@ -18,11 +18,18 @@ export async function resolveImage(
   const architecture = ARCHITECTURES[type.architecture ?? ''] ?? (ARM_SERIES.test(type.name) ? 'arm64' : 'amd64');
   // An image that states none may fit any type.
   const fits = (stated = ''): boolean => (ARCHITECTURES[stated] ?? architecture) === architecture;
-  // A pin stays even if its image was deleted: moving it would replace every machine unasked.
-  if (pinned && fits((await unlessMissing(api.image(pinned)))?.architecture)) return { image: pinned, architecture };
-
   const { image, arm64Image = image } = gcpOf(target);
   const path = pathOf(architecture === 'arm64' ? arm64Image : image);
+  if (pinned) {
+    // A pin stays even if its image was deleted: moving it would replace every machine unasked.
+    const known = await unlessMissing(api.image(pinned));
+    const sources = [pinned, pinned.replace(/[^/]+$/, `family/${known?.family ?? ''}`)];
+    // An image that states no architecture still tells which of the two fields it came from.
+    const fromOtherField =
+      !sources.includes(path) && [image, arm64Image].some((link) => sources.includes(pathOf(link)));
+    if (fits(known?.architecture) && !fromOtherField) return { image: pinned, architecture };
+  }
+
   const found = await api.image(path);
   if (!fits(found.architecture)) {
     const field = architecture === 'arm64' ? 'arm64Image' : 'image';

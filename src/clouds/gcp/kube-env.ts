@@ -13,12 +13,14 @@ function pairs(text: string | undefined, separator: string): Map<string, string>
 const joined = (all: Map<string, string>, separator: string): string =>
   [...all].map(([key, value]) => `${key}=${value}`).join(separator);
 
+function refuse(): never {
+  throw new CloudError('invalid', 'spec.gcp.metadata.kube-env must be a YAML map.');
+}
+
 /** Adds what cluster-autoscaler must know of a Node before there is one. The pool's values win over those given. */
 export function withAutoscalerHints(kubeEnv: string, { owner, spec, architecture }: Blueprint): string {
   const document = parseDocument(kubeEnv);
-  if (document.errors.length > 0 || (document.contents && !isMap(document.contents))) {
-    throw new CloudError('invalid', 'spec.gcp.metadata.kube-env must be a YAML map.');
-  }
+  if (document.errors.length > 0 || (document.contents && !isMap(document.contents))) refuse();
   const given = document.get(KEY);
   const hints = pairs(typeof given === 'string' ? given : '', ';');
 
@@ -34,5 +36,10 @@ export function withAutoscalerHints(kubeEnv: string, { owner, spec, architecture
   hints.set('arch', architecture);
   if (!hints.has('os')) hints.set('os', 'linux');
   document.set(KEY, joined(hints, ';'));
-  return document.toString({ lineWidth: 0 });
+  try {
+    return document.toString({ lineWidth: 0 });
+  } catch {
+    // An alias with no anchor is noticed only here.
+    return refuse();
+  }
 }

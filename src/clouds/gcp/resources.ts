@@ -92,7 +92,11 @@ export const templateSchema = templateEntrySchema.extend({ properties: propertie
 
 export const operationSchema = z.object({ name: z.string(), status: z.string().optional(), error: errors.optional() });
 
-export const architecturalSchema = z.object({ name: z.string(), architecture: z.string().optional() });
+export const architecturalSchema = z.object({
+  name: z.string(),
+  architecture: z.string().optional(),
+  family: z.string().optional(),
+});
 
 export type Group = z.output<typeof groupSchema>;
 export type Member = z.output<typeof memberSchema>;

@@ -147,12 +147,15 @@ const REGULAR = {
   instanceTerminationAction: undefined,
 };
 
-function scheduling(spot: boolean, base: Properties | undefined): Properties['scheduling'] {
-  if (base && isSpot(base) === spot) return base.scheduling;
+/** Types with GPUs built in, and bare metal. */
+const CANNOT_MIGRATE = /^[ag]\d|-metal$/;
+
+function scheduling({ spot, machineType }: Fields, base: Properties | undefined): Properties['scheduling'] {
+  const fixed = CANNOT_MIGRATE.test(machineType);
+  if (base && isSpot(base) === spot && CANNOT_MIGRATE.test(base.machineType) === fixed) return base.scheduling;
   const next = { ...base?.scheduling, ...(spot ? SPOT : REGULAR) };
-  // VMs with GPUs cannot migrate.
   const hasGpus = Array.isArray(base?.guestAccelerators) && base.guestAccelerators.length > 0;
-  return hasGpus ? { ...next, onHostMaintenance: 'TERMINATE' } : next;
+  return fixed || hasGpus ? { ...next, onHostMaintenance: 'TERMINATE' } : next;
 }
 
 /** A new template's properties: `fields`, laid over whatever else the group's present template says. */
@@ -198,7 +201,7 @@ export function templateProperties(fields: Fields, base?: Properties): Propertie
       },
       ...otherNics,
     ],
-    scheduling: scheduling(fields.spot, base),
+    scheduling: scheduling(fields, base),
     shieldedInstanceConfig: fields.shielded,
     serviceAccounts: fields.serviceAccount ? [fields.serviceAccount] : [],
   };

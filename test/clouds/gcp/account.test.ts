@@ -125,6 +125,20 @@ describe("a GCP project's budget", () => {
     );
   });
 
+  it('is not spent by an identity that the project refuses', async () => {
+    const { pool, newPool, simulated } = setUp();
+    const key = `${simulated.credentials['credentials.json']} `;
+    const stranger = newPool({ credentials: { secret: { 'credentials.json': key } } });
+    const handle = simulated.handle.bind(simulated);
+    const forbidden = { status: 403, body: { error: { message: 'No.', errors: [{ reason: 'forbidden' }] } } };
+    simulated.handle = (request) => (request.url.pathname.startsWith('/compute') ? forbidden : handle(request));
+    const request = { notBefore: 0, routine: false, expected: [] };
+    for (let call = 0; call < 300; call++) await stranger.driver.observe(stranger.target, request).catch(() => {});
+    await expect(stranger.observe()).rejects.toMatchObject({ kind: 'throttled' });
+    simulated.handle = handle;
+    expect((await pool.observe()).ownership).toBe('absent');
+  });
+
   it('stretches polls to within a quarter of the rate limit', () => {
     const { newPool } = setUp();
     const drivers = Array.from({ length: 200 }, () => newPool().driver);

@@ -302,6 +302,19 @@ describe('GCP images', () => {
     });
   });
 
+  it.each(['family/talos-amd64', 'talos-amd64-v1'])(
+    'that state no architecture follow the type from %s',
+    async (name) => {
+      const gcp = { ...arm.gcp, image: `${PROJECT}/global/images/${name}` };
+      const { pool, rewrite, simulated } = setUp({ ...arm, gcp });
+      rewrite(/\/images\//, (body) => Object.assign(body, { architecture: undefined, family: body.name.slice(0, -3) }));
+      const { image } = await pool.driver.resolveImage(pool.target, `${PROJECT}/global/images/talos-amd64-v1`);
+      expect(image).toBe(`${PROJECT}/global/images/talos-arm64-v1`);
+      simulated.publishImage('talos-arm64');
+      expect((await pool.driver.resolveImage(pool.target, image)).image).toBe(image);
+    },
+  );
+
   it('of the wrong architecture are refused, with the remedy', async () => {
     const { pool } = setUp({ machineType: arm.machineType });
     await expect(pool.blueprint()).rejects.toMatchObject({
