@@ -129,7 +129,9 @@ export class HetznerDriver implements Driver {
     const expected = request.expected.map(Number).filter(Number.isSafeInteger);
     const had = new Set([...expected, ...this.#roster.members.map(({ id }) => id)]);
     const candidates = [...listing.ofPool(target.owner), ...listing.withPrefix(prefixOf(target))];
-    const wanted = [...expected, ...adoptedIDs(target)];
+    // Once adoption has begun, the list will do: serverIDs go on naming servers that were replaced long ago.
+    const begun = candidates.some((server) => standingOf(server, target) === 'ours');
+    const wanted = [...expected, ...adoptedIDs(target).filter((id) => !begun || listing.get(id))];
     const servers = await this.#roster.read(listing, candidates, wanted, request.routine ? 'poll' : 'read');
     this.#established ??= expected.length > 0;
     const claim = claimOf(target, servers, this.#established ? had : undefined);

@@ -143,6 +143,17 @@ describe('adoption', () => {
     expect(harness.writes).toEqual([]);
   });
 
+  it('does not ask after long-replaced servers at each restart', async () => {
+    const { harness, newPool, newCloud, handMade } = setUp();
+    const pool = newPool(adopting([await handMade('worker-1'), 404, 405, 406]));
+    await pool.settle(1);
+    await harness.clock.advance(60_000);
+    pool.restart(newCloud());
+    harness.calls.length = 0;
+    expect((await pool.read()).machines).toHaveLength(1);
+    expect(harness.calls.map(({ url }) => url.pathname)).toEqual(['/v1/servers']);
+  });
+
   it('makes no second set of servers when every id is mistyped', async () => {
     const { harness, newPool, handMade } = setUp();
     await handMade('worker-1');
