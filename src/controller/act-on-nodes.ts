@@ -33,7 +33,8 @@ async function perform(
     await cluster.patch(node, action.patch);
     const { unschedulable } = action.patch;
     if (unschedulable) narrator.say('Draining', `Draining Node ${node.name}${node.notice ? ` (${node.notice})` : ''}.`);
-    if (unschedulable === false) narrator.say('Uncordoned', `Uncordoned Node ${node.name}, which stays after all.`);
+    if (unschedulable === false)
+      narrator.say('Uncordoned', `Uncordoned Node ${node.name}, whose present machine is not to be deleted.`);
   } else {
     const progress = await drainStep(cluster.api, node, clock.now(), action.since);
     const drains = new Map(observer.memory.drains).set(action.machineID, { ...progress, at: clock.now() });

@@ -10,8 +10,8 @@ import type { Victims } from './victims.ts';
 
 /** Removing the marks is a courtesy, and is given up after this many failures. */
 const MOST_RELEASE_ATTEMPTS = 4;
-/** Long enough for the Node of a machine that has just been lost to stop being Ready. */
-const READY_NODE_WAIT_MS = 120_000;
+/** With the machines gone, how long their Nodes may take to stop being Ready, or their cluster to come back. */
+const LAST_NODES_WAIT_MS = 300_000;
 export const ORPHAN_REMEDY = 'To let the pool go and leave its machines, set deletionPolicy: Orphan.';
 
 export function orphans({ spec }: Pool): boolean {
@@ -49,17 +49,21 @@ function blindness({ nodes }: Snapshot): Problem | undefined {
   return stall(nodes.problem.reason, `${nodes.problem.message} ${remedy}`);
 }
 
-function lastNodes(situation: Situation): Pick<Decision, 'nodes' | 'finalizer'> {
+function lastNodes(situation: Situation): Pick<Decision, 'nodes' | 'finalizer' | 'memory'> {
   const { snapshot, observation, moment } = situation;
   const { nodes, pool, memory } = snapshot;
   const left = nodes.sight === 'tracked' && observation.ownership === 'absent' ? nodes.stamped : [];
   const deleted = new Set<string | undefined>(pool.status.retiring?.map(({ id }) => id));
   const dead = left.filter(({ ready, annotations }) => !ready || deleted.has(annotations[NODE_ANNOTATIONS.machineID]));
-  const waited = (): boolean => moment.reached(Date.parse(pool.metadata.deletionTimestamp ?? '') + READY_NODE_WAIT_MS);
-  const done = left.length === 0 || memory.setbacks.nodes?.failure.kind === 'denied' || (dead.length === 0 && waited());
+  const unseen =
+    nodes.sight === 'blind' && !nodes.problem.stalls && Boolean(pool.status.readyReplicas ?? pool.status.retiring);
+  const emptySince = memory.emptySince ?? moment.now;
+  const lingering = (left.length > 0 || unseen) && !moment.reached(emptySince + LAST_NODES_WAIT_MS);
+  const done = memory.setbacks.nodes?.failure.kind === 'denied' || (dead.length === 0 && !lingering);
   return {
     nodes: dead.map((node) => ({ type: 'deleteNode', node })),
     finalizer: done && ownsNothing(situation) ? false : undefined,
+    memory: { ...memory, emptySince },
   };
 }
 

@@ -16,6 +16,8 @@ export interface Live {
   readonly machines: number;
   /** How many of them the cloud has promised and does not list. */
   readonly incoming: number;
+  /** How many may be a rollout's surge. */
+  readonly surge: number;
   readonly ownership: Ownership;
 }
 
@@ -44,7 +46,7 @@ function heldCount({ pool }: Snapshot, live: Live | undefined, borrowed: number)
   if (metadata.annotations[POOL_ANNOTATIONS.confirmReplicas]?.trim() === String(replicas)) return undefined;
   const statusLost = status.replicas === undefined && !status.held;
   if (spec.adopt && live && (live.ownership !== 'ours' || statusLost)) {
-    const count = live.machines - borrowed;
+    const count = live.machines - live.surge - borrowed;
     return count > replicas ? { count, replicas } : undefined;
   }
   return status.held?.replicas === replicas ? status.held : undefined;

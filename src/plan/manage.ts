@@ -13,8 +13,11 @@ import { retire } from './retirement.ts';
 import type { CloudAction, Snapshot } from './snapshot.ts';
 import { chooseVictims, type Victims } from './victims.ts';
 
-function liveOf({ members, observation: { incoming, ownership } }: Situation): Live {
-  return { machines: count(members, ({ counts }) => counts) + incoming, incoming, ownership };
+function liveOf({ snapshot: { pool }, members, observation: { incoming, ownership } }: Situation): Live {
+  const machines = count(members, ({ counts }) => counts) + incoming;
+  const outdated = count(members, (member) => member.counts && member.outdated);
+  const surge = Math.min(rolloutLimits(pool.spec, pool.spec.replicas ?? 0).surge, outdated, machines - outdated);
+  return { machines, incoming, surge, ownership };
 }
 
 /** A machine that failed in creation backs off the next add; having all that is wanted, and running, ends that. */

@@ -27,6 +27,8 @@ export interface Memory {
   readonly missing: ReadonlyMap<string, number>;
   /** Since when the cloud has failed to supply what is wanted. */
   readonly troubleSince?: number;
+  /** Since when a pool that is being deleted has had nothing left in the cloud. */
+  readonly emptySince?: number;
   /** When the Nodes were last out of sight, or failing together. */
   readonly brakedAt?: number;
 }

@@ -9,6 +9,8 @@ import type { NodeAction, Snapshot } from './snapshot.ts';
 
 /** A Ready Node is taken for an earlier machine's only if reads this far apart both say so. */
 const SUPERSEDED_GRACE_MS = 2000;
+/** A new boot id is a reboot, and not another machine, if the cloud still lists the same one this much later. */
+const REBOOT_PROOF_MS = 120_000;
 
 type Wanted = Record<string, string | undefined>;
 
@@ -43,7 +45,7 @@ function cordonPatch(node: NodeInfo, cordon: boolean): NodePatch | undefined {
 function patchFor(
   { pool, owner }: Snapshot,
   node: NodeInfo,
-  machineID: string,
+  { machineID, bootID }: { machineID: string; bootID: string | undefined },
   cordon: boolean,
 ): NodePatch | undefined {
   const { labels: wantedLabels = {}, taints: wantedTaints = [] } = pool.spec.node;
@@ -51,7 +53,7 @@ function patchFor(
   const labels = differences({ ...dropped, ...wantedLabels, [POOL_LABEL]: pool.metadata.name }, node.labels);
   const stamps = {
     [NODE_ANNOTATIONS.machineID]: machineID,
-    [NODE_ANNOTATIONS.bootID]: node.bootID,
+    [NODE_ANNOTATIONS.bootID]: bootID,
     [NODE_ANNOTATIONS.joined]: node.ready ? machineID : node.annotations[NODE_ANNOTATIONS.joined],
     [NODE_ANNOTATIONS.owner]: owner,
     [NODE_ANNOTATIONS.labels]: listing(Object.keys(wantedLabels)),
@@ -98,11 +100,19 @@ export function planUpkeep(
   for (const { machine, node } of members) {
     if (!node) continue;
     const { [NODE_ANNOTATIONS.machineID]: stampedID, [NODE_ANNOTATIONS.bootID]: stampedBoot } = node.annotations;
-    if (node.seenAt > observation.at && (stampedID !== machine.id || stampedBoot !== node.bootID)) {
+    if (node.seenAt > observation.at && stampedID !== machine.id) {
       awaitsRead = true;
       continue;
     }
-    const patch = patchFor(snapshot, node, machine.id, entryOf.has(machine.id));
+    // The cloud is about to bring this name back, and the new kubelet should not find the old Node.
+    const superseded = machine.state === 'stopped' && machine.healing && !node.ready && stampedBoot === node.bootID;
+    if (superseded && stampedID === machine.id && !observation.unsettled && observation.at >= node.since) {
+      actions.push({ type: 'deleteNode', node });
+      continue;
+    }
+    const rebooted = !observation.unsettled && observation.at >= node.seenAt + REBOOT_PROOF_MS;
+    const bootID = stampedID !== machine.id || rebooted ? node.bootID : (stampedBoot ?? node.bootID);
+    const patch = patchFor(snapshot, node, { machineID: machine.id, bootID }, entryOf.has(machine.id));
     if (patch) actions.push({ type: 'patchNode', node, patch });
   }
 

@@ -86,9 +86,8 @@ export function planRepair(snapshot: Snapshot, members: readonly Member[], mayBe
   const calm = moment.reached((memory.brakedAt ?? -Infinity) + patience);
   const problem = joinBrake(snapshot, members, history?.neverJoined ?? 0);
   // A pool that is borrowing keeps probing with its newest machine, or it would never come back.
-  const probes = problem
-    ? strays.toSorted((a, b) => b.since - a.since).slice(0, pool.status.shortfall ? 1 : 0)
-    : strays;
+  const probe = pool.status.shortfall ? strays.toSorted((a, b) => b.since - a.since)[0] : undefined;
+  const probes = strays.filter((each) => !problem || each === probe || each.retirement?.reason === 'Repair');
   const due = [...sick.filter(({ since }) => moment.reached(since + patience)), ...probes];
   const begun = due.filter(({ retirement }) => retirement?.reason === 'Repair');
   const waitUntil = history

@@ -96,7 +96,7 @@ it('waits longer before each repair in a row', async () => {
   const healthy = world.ids().slice(1);
   const times: number[] = [];
   while (times.length < 6) {
-    await world.until(() => world.serving().length === 3);
+    await world.ready('web');
     const machine = world.machines().find(({ id }) => !healthy.includes(id))!;
     world.sicken(machine);
     await world.until(() => !world.ids().includes(machine.id));
