@@ -113,8 +113,7 @@ class Demo {
 
   async #kubectl(...args: string[]): Promise<void> {
     console.log(`\n$ kubectl ${args.map(shellWord).join(' ')}`);
-    const { dir, env } = this.#sandbox;
-    const options = { env: { ...env, KUBECACHEDIR: join(dir, 'kubectl-cache') }, signal: this.#signal };
+    const options = { env: this.#sandbox.env, signal: this.#signal };
     process.stdout.write((await promisify(execFile)('kubectl', args, options)).stdout);
   }
 

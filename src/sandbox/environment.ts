@@ -17,6 +17,8 @@ export function environmentOf({ dir, kubeconfig, url, origins, caFile }: Places)
   const direct = [...new Set(['127.0.0.1', 'localhost', new URL(url).hostname])].join();
   return {
     KUBECONFIG: kubeconfig,
+    // kubectl would otherwise keep a cache for every sandbox's port, in the home or the working directory.
+    KUBECACHEDIR: join(dir, 'kubectl-cache'),
     SANDBOX_URL: url,
     PATH: [join(dir, 'bin'), process.env.PATH].join(delimiter),
     NODE_EXTRA_CA_CERTS: caFile,
