@@ -835,7 +835,7 @@ spec:
                     identityIDs:
                       description: User-assigned identities for the VMs.
                       type: array
-                      maxItems: 32
+                      maxItems: 16
                       items:
                         description: An identity's id.
                         type: string
@@ -1114,7 +1114,7 @@ spec:
                     firewalls:
                       description: Firewalls for each server.
                       type: array
-                      maxItems: 16
+                      maxItems: 5
                       items:
                         description: A firewall's name or id.
                         minimum: 1

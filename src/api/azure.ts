@@ -166,7 +166,7 @@ export const azureSchema = z
       ),
       { rule: "self.matches('[1-9]')", message: 'must be above zero, or "-1" for no limit' },
     ).default('-1'),
-    identityIDs: list('User-assigned identities for the VMs.', 32, resourceID("An identity's id.")).optional(),
+    identityIDs: list('User-assigned identities for the VMs.', 16, resourceID("An identity's id.")).optional(),
   })
   .meta(
     about(

@@ -55,7 +55,7 @@ export const hetznerSchema = z
       })
       .meta(about("The image, resolved for the server type's architecture.", exactlyOne('selector', 'name', 'id'))),
     sshKeys: list('SSH keys for new servers.', 100, nameOrID("A key's name or id.")).optional(),
-    firewalls: list('Firewalls for each server.', 16, nameOrID("A firewall's name or id.")).optional(),
+    firewalls: list('Firewalls for each server.', 5, nameOrID("A firewall's name or id.")).optional(),
     placementGroup: nameOrID("A placement group's name or id. A group holds at most 10 servers.").optional(),
     network: z
       .object({
