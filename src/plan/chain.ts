@@ -1,5 +1,6 @@
 import type { Pool } from '../api/pool.ts';
 import { type Problem, stall } from '../model/problem.ts';
+import { demandOf } from './fallback.ts';
 import type { LenderView, Snapshot } from './snapshot.ts';
 
 /** The pools of one namespace. */
@@ -63,9 +64,17 @@ function loanOf(lender: Pool | undefined, borrower: Pool): { asked: number; read
 }
 
 function hasCaughtUp(lender: Pool, borrower: Pool): boolean {
-  const { retiring = [], readyReplicas = 0, shortfall = 0, desiredReplicas = 0 } = lender.status;
+  const {
+    retiring = [],
+    readyReplicas = 0,
+    shortfall = 0,
+    desiredReplicas: desired = 0,
+    borrowed = 0,
+    held,
+  } = lender.status;
+  const own = held?.count ?? lender.spec.replicas ?? 0;
   const draining = retiring.some(({ reason, committed }) => reason === 'Shrink' && !committed);
-  const surplus = readyReplicas + shortfall > desiredReplicas;
+  const surplus = readyReplicas + shortfall > demandOf({ own, borrowed, desired });
   return (loanOf(lender, borrower)?.asked ?? 0) === borrower.status.shortfall && !draining && !surplus;
 }
 

@@ -20,6 +20,11 @@ export interface Supply {
 /** A Node's transition time is cut to the second. */
 const ROUNDING_MS = 1000;
 
+/** What the pool answers for. Loans beyond its maxReplicas are not its to make, so it passes them down the chain. */
+export function demandOf({ own, borrowed, desired }: Pick<Goal, 'own' | 'borrowed' | 'desired'>): number {
+  return Math.min(own, desired) + borrowed;
+}
+
 /** Undefined means "not known yet", on which the lender keeps what it has. */
 export function shortfallOf(snapshot: Snapshot, goal: Goal, supply: Supply, moment: Moment): number | undefined {
   const { pool, lender } = snapshot;
@@ -29,13 +34,14 @@ export function shortfallOf(snapshot: Snapshot, goal: Goal, supply: Supply, mome
 
   const gap = Math.max(0, goal.desired - supply.viable);
   const waited = supply.troubleSince !== undefined && moment.reached(supply.troubleSince + durationMs(fallback.after));
-  const needed = supply.refused || waited ? gap : Math.min(gap, supply.neverJoined);
+  const demand = demandOf(goal);
+  const needed = demand - goal.desired + (supply.refused || waited ? gap : Math.min(gap, supply.neverJoined));
   if (goal.silent.length > 0) return previous === undefined ? undefined : Math.max(previous, needed);
   if (previous !== undefined && needed >= previous) return needed;
 
   const returnAfter = durationMs(fallback.returnAfter) + ROUNDING_MS;
   const proven = supply.readySince.filter((since) => moment.reached(since + returnAfter)).length;
-  const unproven = Math.max(needed, goal.desired - proven);
+  const unproven = Math.max(needed, demand - proven);
   if (previous === undefined) {
     // Status was lost, or the pool is new: whatever the chain holds to spare may be ours.
     if (lender.spare !== undefined) return Math.max(needed, Math.min(unproven, lender.spare));
@@ -44,12 +50,12 @@ export function shortfallOf(snapshot: Snapshot, goal: Goal, supply: Supply, mome
   if (unproven >= previous) return previous;
   // Machines at work go back one at a time. Those that were never delivered, or are no longer wanted, go at once.
   const stepped = lender.caughtUp ? previous - 1 : previous;
-  return Math.max(unproven, Math.min(stepped, goal.desired, lender.caughtUp ? lender.ready : previous));
+  return Math.max(unproven, Math.min(stepped, demand, lender.caughtUp ? lender.ready : previous));
 }
 
 /** Shares what is Ready beyond the pool's own count among its borrowers. */
 export function loansOf({ borrowers }: Snapshot, goal: Goal, ready: number): PoolStatus['loans'] {
-  let spare = Math.max(0, Math.min(ready, goal.desired) - goal.own);
+  let spare = Math.max(0, Math.min(ready, demandOf(goal)) - Math.min(goal.own, goal.desired));
   const loans = borrowers.flatMap(({ name, shortfall }) => {
     if (!shortfall) return [];
     const share = Math.min(shortfall, spare);

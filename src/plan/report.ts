@@ -4,7 +4,7 @@ import type { PoolStatus } from '../api/status.ts';
 import { awaitsTakeOver } from './access.ts';
 import { conditionsOf } from './conditions.ts';
 import type { Decision, Situation } from './decision.ts';
-import { loansOf, shortfallOf, type Supply } from './fallback.ts';
+import { demandOf, loansOf, shortfallOf, type Supply } from './fallback.ts';
 import { describeMachines } from './machine-status.ts';
 import { count, isAvailable } from './members.ts';
 import { isShortage, type Memory } from './memory.ts';
@@ -99,7 +99,13 @@ export function report(
     ...intent,
   };
 
-  const standing = { situation, problem: mainProblem(snapshot, decision, situation), status, lent };
+  const standing = {
+    situation,
+    problem: mainProblem(snapshot, decision, situation),
+    status,
+    lent,
+    demand: demandOf(goal),
+  };
   const degraded = shortfall ? { reason: 'Borrowing', message: borrowingMessage(snapshot, standing) } : undefined;
   const extra = { Degraded: degraded, FallbackUnavailable: lender?.problem };
   const conditions = conditionsOf(pool, judge(snapshot, decision, standing), extra, moment.text);

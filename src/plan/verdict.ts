@@ -95,11 +95,13 @@ export interface Standing {
   readonly status: PoolStatus;
   /** Ready machines that the fallback holds for this pool. */
   readonly lent: number;
+  readonly demand: number;
 }
 
-export function borrowingMessage({ pool }: Snapshot, { status, problem }: Standing): string {
-  const why = problem?.message ?? `Own machines take over once Ready for ${pool.spec.fallback?.returnAfter}.`;
-  return `Borrowing ${status.shortfall} of ${status.desiredReplicas} machines from pool ${pool.spec.fallback?.pool}. ${why}`;
+export function borrowingMessage({ pool }: Snapshot, { status, problem, demand }: Standing): string {
+  const capped = demand > (status.desiredReplicas ?? 0) ? `Its maxReplicas is ${pool.spec.maxReplicas}.` : undefined;
+  const why = problem?.message ?? capped ?? `Own machines take over once Ready for ${pool.spec.fallback?.returnAfter}.`;
+  return `Borrowing ${status.shortfall} of ${demand} machines from pool ${pool.spec.fallback?.pool}. ${why}`;
 }
 
 export function judge(snapshot: Snapshot, decision: Decision, standing: Standing): Verdict {

@@ -34,7 +34,7 @@ describe('placeholders', () => {
     expect(filled).toEqual(unit('role=batch:NoSchedule,spot:NoExecute'));
   });
 
-  it('leave every other syntax, and any bytes, as they are', () => {
+  it('leave every other syntax, and any bytes, as they are', async () => {
     const others =
       '\uFEFF#cloud-config\n${IMAGE} $(hostname) $((n+1)) {print $2} %H $$ {{ a }} {% b %} ((other.name)) \\';
     expect(render(others).toString()).toBe(others);
@@ -42,7 +42,7 @@ describe('placeholders', () => {
       const around = (middle: string) => Buffer.concat([bytes, Buffer.from(middle), bytes]);
       expect(render(around('((wp.pool.name))'))).toEqual(around('web'));
     });
-    fc.assert(surroundings, { seed: 1, numRuns: 50 });
+    await fc.assert(surroundings, { seed: 1, numRuns: 50 });
   });
 
   it('are off unless asked for', () => {

@@ -61,6 +61,20 @@ describe('falling back', () => {
     expect(world.condition('first', 'Degraded')).toBeUndefined();
   });
 
+  it("passes on what a lender's maxReplicas does not allow, and takes it back", async () => {
+    const world = await chain(4, { returnAfter: '10s' });
+    world.edit('second', { maxReplicas: 3 });
+    world.setFaults({ cloud: 'azure', kind: 'stockout' });
+    world.machines('first').forEach(world.evict);
+    await world.until(() => world.condition('first')?.reason === 'Borrowing');
+    expect(serving(world)).toEqual([0, 3, 2]);
+    expect(world.condition('second', 'Degraded')?.message).toContain('maxReplicas is 3');
+    world.setFaults();
+    await world.until(() => world.status('first').shortfall === 0);
+    await world.settle();
+    expect(serving(world)).toEqual([4, 1, 0]);
+  });
+
   it('does not churn while capacity comes and goes', async () => {
     const world = await chain(2);
     const strike = async () => {
