@@ -12,6 +12,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { basename, join } from 'node:path';
+import type { Plugin } from 'esbuild';
 
 const STAMP = 'dist/.inputs';
 /** A controller that runs from an earlier build may yet load one of its chunks. --clean keeps none. */
@@ -38,6 +39,16 @@ function licensesOf(inputs: readonly string[]): string {
     .join('\n\n');
 }
 
+/** esbuild keeps all of a namespace that is re-exported, as `z` is. Most of zod is messages in other languages. */
+const shakeZod: Plugin = {
+  name: 'shake-zod',
+  setup: (build) =>
+    build.onLoad({ filter: /\.ts$/ }, ({ path }) => ({
+      contents: readFileSync(path, 'utf8').replace("import { z } from 'zod'", "import * as z from 'zod'"),
+      loader: 'ts',
+    })),
+};
+
 async function bundle(): Promise<Map<string, string | Uint8Array>> {
   const [{ build }, { trimGcpProtos }] = await Promise.all([import('esbuild'), import('./trim-gcp-protos.ts')]);
   const { outputFiles, metafile } = await build({
@@ -58,7 +69,7 @@ async function bundle(): Promise<Map<string, string | Uint8Array>> {
     // What the CommonJS dependencies expect to find.
     banner: { js: "import{createRequire as requireFrom}from'node:module';const require=requireFrom(import.meta.url);" },
     define: { __dirname: 'import.meta.dirname', __filename: 'import.meta.filename' },
-    plugins: [trimGcpProtos()],
+    plugins: [trimGcpProtos(), shakeZod],
     metafile: true,
     write: false,
   });
