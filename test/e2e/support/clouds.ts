@@ -13,7 +13,7 @@ export const CLOUDS = ['azure', 'gcp', 'hetzner'] as const;
 /** `workerpool sandbox` beside an existing cluster, as its own process, driven through its control API. */
 export class Clouds {
   env!: Environment;
-  /** As of the latest look, which is taken ten times a second. */
+  /** As of the latest look, which is taken five times a second. */
   machines: SimulatedMachine[] = [];
   /** Every machine that any look has found, by id. */
   readonly seen = new Map<string, SimulatedMachine>();
@@ -37,7 +37,7 @@ export class Clouds {
       this.machines = await this.call('GET', '/machines').catch(() => this.machines);
       for (const machine of this.machines) this.seen.set(machine.id, machine);
       changed();
-      await delay(100);
+      await delay(200);
     }
   }
 

@@ -36,4 +36,4 @@ export async function runOn(kubeconfig: string, home: string, program: string, a
 export const PATIENCE_MS = 180_000;
 
 export const eventually = <T>(check: () => T | Promise<T>) =>
-  vi.waitFor(check, { timeout: PATIENCE_MS, interval: 100 });
+  vi.waitFor(check, { timeout: PATIENCE_MS, interval: 200 });

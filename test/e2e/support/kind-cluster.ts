@@ -17,12 +17,13 @@ export function kindCluster({ KIND_KUBECONFIG, KIND_HOST, KIND_IMAGE }: NodeJS.P
     },
     async controller(name) {
       const pods = `--selector=app.kubernetes.io/instance=${name}`;
+      const replicas = await kubectl(`get deployment ${name} -o jsonpath={.spec.replicas}`);
       let earlier = '';
       const log = async () => `${earlier}\n${await kubectl(`logs ${pods} --tail=-1`)}`;
       return {
         log,
         async start() {
-          await kubectl(`scale deployment ${name} --replicas=1`);
+          await kubectl(`scale deployment ${name} --replicas=${replicas}`);
           await kubectl(`rollout status deployment ${name} --timeout=3m`);
         },
         async kill() {
