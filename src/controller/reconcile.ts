@@ -66,13 +66,14 @@ async function act(context: PoolContext, snapshot: Snapshot, plan: Plan): Promis
     await keeper.hold(pool);
   }
   const { observation } = snapshot.cloud;
+  const nodesUnknown = snapshot.nodes.sight === 'blind' && observer.nodes.reconnectingUntil === undefined;
   if (observation) {
     await actOnCloud(
       {
         observer,
         narrator,
         observation,
-        nodesUnknown: snapshot.nodes.sight === 'blind',
+        nodesUnknown,
         now: () => clock.now(),
         elders: () => context.elders(),
       },

@@ -118,7 +118,9 @@ export function membersOf(snapshot: Snapshot, observation: Observation, traits: 
 }
 
 export function isAvailable(member: Member): boolean {
-  return member.phase === 'Ready' && !member.doomed;
+  // A Node inherited from a drained machine takes no pods until our cordon is lifted.
+  const stillCordoned = !member.retirement && member.node?.annotations[NODE_ANNOTATIONS.cordoned] !== undefined;
+  return member.phase === 'Ready' && !member.doomed && !stillCordoned;
 }
 
 export function count<T>(items: Iterable<T>, test: (item: T) => boolean): number {

@@ -126,3 +126,25 @@ it('lets an orphaned pool go when neither its credentials nor its Nodes work', a
   await world.until(() => !world.pool('web'), 30 * SECOND);
   expect(world.serving()).toHaveLength(3);
 });
+
+it('keeps to the lowest free number while a watch is only reconnecting', async () => {
+  const world = await worldWith('hetzner', REMOTE);
+  world.workload.cutWatches();
+  world.edit('web', { replicas: 4 });
+  await world.ready('web');
+  expect(world.machines().map(({ name }) => name)).toEqual(['web-1', 'web-2', 'web-3', 'web-4']);
+});
+
+it('does not count on a Node that still carries our cordon', async () => {
+  const world = await worldWith('hetzner');
+  world.edit('web', { machineType: 'cax31' });
+  await world.until(() => world.machines().length === 4);
+  world.crash();
+  await world.until(() => world.serving().length === 4);
+  const cordon = { metadata: { annotations: { 'workerpool.dev/cordoned': 'true' } }, spec: { unschedulable: true } };
+  world.patchNode(world.machines()[3]!, cordon);
+  world.restart();
+  world.network.mishap = ({ method, path }) => (method === 'PATCH' && path.endsWith('/web-4') ? 'drop' : undefined);
+  await world.advance(MINUTE);
+  expect(world.serving()).toHaveLength(3);
+});
