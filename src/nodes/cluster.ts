@@ -5,6 +5,10 @@ import type { Log } from '../model/log.ts';
 import type { NodeInfo, NodePatch } from '../model/node.ts';
 import { NodeIndex } from './node-index.ts';
 import { parseNode } from './parse.ts';
+import { Turnstile } from './turnstile.ts';
+
+/** Half of the connections, so that thousands of new Nodes hold up no status, eviction or Event. */
+const PATCHES_AT_ONCE = 16;
 
 export interface ClusterOptions {
   readonly api: KubeApi;
@@ -25,6 +29,7 @@ export class WorkloadCluster {
   problemSince?: number;
   readonly #informer: Informer<NodeInfo>;
   readonly #stop = new AbortController();
+  readonly #patches = new Turnstile(PATCHES_AT_ONCE);
 
   constructor(options: ClusterOptions) {
     const { api, clock, random, log } = options;
@@ -65,7 +70,8 @@ export class WorkloadCluster {
     const exclusive = taints !== undefined || unschedulable !== undefined;
     const precondition = exclusive ? { resourceVersion: node.resourceVersion } : { uid: node.uid };
     const body = { metadata: { ...precondition, labels, annotations }, spec: { taints, unschedulable } };
-    this.#informer.absorb(await this.api.request({ method: 'PATCH', path: nodePath(node), body }));
+    const send = (): Promise<unknown> => this.api.request({ method: 'PATCH', path: nodePath(node), body });
+    this.#informer.absorb(await this.#patches.pass(send));
   }
 
   async delete(node: NodeInfo): Promise<void> {

@@ -1,0 +1,41 @@
+import { expect, test } from 'vitest';
+import { KubeError } from '../../src/kube/api.ts';
+import { Turnstile } from '../../src/nodes/turnstile.ts';
+
+const tick = () => new Promise((resolve) => setImmediate(resolve));
+
+function crowd(turnstile: Turnstile, count: number) {
+  const sent: PromiseWithResolvers<string>[] = [];
+  const send = () => {
+    const reply = Promise.withResolvers<string>();
+    sent.push(reply);
+    return reply.promise;
+  };
+  const outcomes = Array.from({ length: count }, () => turnstile.pass(send).catch((error) => error.message));
+  return { sent, outcomes: Promise.all(outcomes) };
+}
+
+test('calls go a few at once and in order, and a refusal fails only its own', async () => {
+  const { sent, outcomes } = crowd(new Turnstile(2), 4);
+  await tick();
+  expect(sent).toHaveLength(2);
+  sent[1].reject(new KubeError(409, 'conflict'));
+  await tick();
+  expect(sent).toHaveLength(3);
+  sent[0].resolve('first');
+  sent[2].resolve('third');
+  await tick();
+  sent[3].resolve('fourth');
+  expect(await outcomes).toEqual(['first', 'conflict', 'third', 'fourth']);
+});
+
+test('a call with no reply fails all that wait, and leaves every place free', async () => {
+  const turnstile = new Turnstile(2);
+  const { sent, outcomes } = crowd(turnstile, 4);
+  sent[0].reject(new KubeError(0, 'silence'));
+  await tick();
+  expect(sent).toHaveLength(2);
+  sent[1].resolve('late');
+  expect(await outcomes).toEqual(['silence', 'late', 'silence', 'silence']);
+  expect(crowd(turnstile, 4).sent).toHaveLength(2);
+});
