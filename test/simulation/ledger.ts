@@ -1,3 +1,4 @@
+import { durationMs } from '../../src/api/duration.ts';
 import { NODE_ANNOTATIONS, POOL_ANNOTATIONS } from '../../src/api/names.ts';
 import type { SimulatedMachine } from '../../src/sandbox/simulated/cloud.ts';
 import { isReady, type NodeObject, type PoolObject } from '../world/objects.ts';
@@ -170,6 +171,12 @@ export class Ledger {
       deleteFirst: NODE_ANNOTATIONS.deleteFirst in annotations,
     };
   }
+}
+
+/** Whether a machine has been unwell for long enough to be repaired. Kubernetes cuts times to the second. */
+export function isOverdue({ unwellSince = Infinity, hasNode, machine }: Standing, { spec }: PoolObject, now: number) {
+  const patience = hasNode || machine.state === 'stopped' ? spec.repair.unhealthyAfter : spec.repair.joinTimeout;
+  return now + SECOND - unwellSince >= durationMs(patience);
 }
 
 /** The limits that api.md gives a rollout. The simulation sets only counts. */

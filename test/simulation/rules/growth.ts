@@ -1,6 +1,6 @@
 import { isCloud } from '../../world/network.ts';
 import { poolOf } from '../../world/world.ts';
-import { limitsOf, type Standing } from '../ledger.ts';
+import { isOverdue, limitsOf, type Standing } from '../ledger.ts';
 import type { Referee } from '../referee.ts';
 import { meaningOf } from '../requests.ts';
 
@@ -39,8 +39,7 @@ export function watchGrowth(referee: Referee) {
     const leaving = new Set([...committed.map(({ id }) => id), ...ledger.named]);
     const staying = [...latest.machines].filter(([id, { dead }]) => !dead && !leaving.has(id)).length;
     const desired = Math.max(...samples.filter(({ time }) => time <= asked.at).map((sample) => sample.desired));
-    const needsReplacing = ({ outdated, healthy, hasNode, machine: { state } }: Standing) =>
-      outdated || (!healthy && (hasNode || state !== 'creating'));
+    const needsReplacing = (one: Standing) => one.outdated || isOverdue(one, latest.pool, world.clock.now());
     const surges = samples.some((sample) => sample.machines.values().some(needsReplacing));
     const most = desired + (surges ? limitsOf(latest.pool).surge : 0);
     if (staying > most) {

@@ -1,8 +1,6 @@
-import { durationMs } from '../../../src/api/duration.ts';
 import type { Retirement } from '../../../src/api/status.ts';
 import type { PoolObject } from '../../world/objects.ts';
-import { SECOND } from '../../world/world.ts';
-import { limitsOf, type Sample, type Standing } from '../ledger.ts';
+import { isOverdue, limitsOf, type Sample, type Standing } from '../ledger.ts';
 import type { Referee } from '../referee.ts';
 
 function onStatusWritten({ world }: Referee, judge: (before: PoolObject, after: PoolObject) => void) {
@@ -59,10 +57,7 @@ function judgeVictim(referee: Referee, pool: string, entry: Retirement, others: 
       count(sample, stays) > desired || (!healthy && machine.cloud === 'gcp' && entry.reason === 'Shrink'),
   );
   if (!isSpare && !was(({ outdated }) => outdated)) {
-    const isOverdue = ({ unwellSince = Infinity, hasNode, machine }: Standing) =>
-      world.clock.now() + SECOND - unwellSince >=
-      durationMs(hasNode || machine.state === 'stopped' ? repair.unhealthyAfter : repair.joinTimeout);
-    if (!was(isOverdue)) {
+    if (!was((standing) => isOverdue(standing, latest.pool, world.clock.now()))) {
       const detail = `${about}, though it is not spare, outdated, dead or overdue for repair`;
       return referee.foul('only an edit replaces a healthy machine', detail);
     }
