@@ -101,7 +101,8 @@ export class Ledger {
     const changes = this.#followMachines(time);
     const pools = world.management.store.list('workerpools').filter(({ metadata }) => metadata.namespace === 'default');
     for (const { metadata, status } of pools) {
-      if (status?.shortfall !== undefined) this.#shortfalls.set(metadata.name, status.shortfall);
+      if (metadata.deletionTimestamp) this.#shortfalls.delete(metadata.name);
+      else if (status?.shortfall !== undefined) this.#shortfalls.set(metadata.name, status.shortfall);
     }
     for (const pool of pools) {
       const { spec, metadata, status } = pool;
