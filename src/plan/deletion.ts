@@ -55,8 +55,7 @@ function lastNodes(situation: Situation): Pick<Decision, 'nodes' | 'finalizer' |
   const left = nodes.sight === 'tracked' && observation.ownership === 'absent' ? nodes.stamped : [];
   const deleted = new Set<string | undefined>(pool.status.retiring?.map(({ id }) => id));
   const dead = left.filter(({ ready, annotations }) => !ready || deleted.has(annotations[NODE_ANNOTATIONS.machineID]));
-  const unseen =
-    nodes.sight === 'blind' && !nodes.problem.stalls && Boolean(pool.status.readyReplicas ?? pool.status.retiring);
+  const unseen = nodes.sight === 'blind' && !nodes.problem.stalls;
   const emptySince = memory.emptySince ?? moment.now;
   const lingering = (left.length > 0 || unseen) && !moment.reached(emptySince + LAST_NODES_WAIT_MS);
   const done = memory.setbacks.nodes?.failure.kind === 'denied' || (dead.length === 0 && !lingering);

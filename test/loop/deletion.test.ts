@@ -50,3 +50,16 @@ describe.each(CLOUDS)('deleting a pool on %s', (cloud) => {
     expect(world.serving()).toHaveLength(3);
   });
 });
+
+it('waits a while for an unreachable cluster, to remove the last Nodes', async () => {
+  const world = await worldWith('hetzner', { ...REMOTE, replicas: 1 });
+  world.stop(world.machines()[0]!);
+  await world.advance(MINUTE);
+  world.workload.reach = 'refusing';
+  world.restart();
+  world.delete('web');
+  await world.advance(2 * MINUTE);
+  world.workload.reach = 'reachable';
+  await world.until(() => !world.pool('web'));
+  expect(world.nodes()).toEqual([]);
+});
