@@ -4,7 +4,7 @@ import type { Machine } from '../model/machine.ts';
 import type { NodeInfo, NodePatch } from '../model/node.ts';
 import type { Change, Observation } from '../model/observation.ts';
 import type { Problem } from '../model/problem.ts';
-import { count, membersOf } from './members.ts';
+import { count, type Member, membersOf } from './members.ts';
 import { Moment } from './pacing.ts';
 import { planPool } from './plan.ts';
 import type { NodeView, Plan, Snapshot } from './snapshot.ts';
@@ -45,6 +45,8 @@ class Rehearsal {
   readonly departures: Departure[] = [];
   /** Node names, by machine id. */
   readonly relabelled = new Map<string, string>();
+  /** Machines that the real cloud is already making. */
+  readonly awaited: number;
   added = 0;
   readonly #real: Snapshot;
   readonly #now: number;
@@ -56,7 +58,7 @@ class Rehearsal {
   #blueprint: Snapshot['blueprint'];
   #observation: Observation;
 
-  constructor(real: Snapshot, observation: Observation, members: ReturnType<typeof membersOf>, now: number) {
+  constructor(real: Snapshot, observation: Observation, members: readonly Member[], now: number) {
     this.#real = real;
     this.#now = now;
     this.#pool = real.pool;
@@ -73,6 +75,7 @@ class Rehearsal {
       if (node) this.#nodes.set(machine.id, { ...node, seenAt: now, unschedulable: true });
     }
     this.#make(observation.incoming);
+    this.awaited = this.#imagined.size;
   }
 
   snapshot(): Snapshot {
@@ -98,7 +101,8 @@ class Rehearsal {
       status: plan.status,
     };
     this.#patchNodes(plan);
-    const before = [this.changes.length, this.added, this.departures.length].join();
+    const progress = (): number => this.changes.length + this.added + this.departures.length;
+    const before = progress();
     for (const action of plan.cloud) {
       if (action.type === 'applyModel') this.#applyModel(action.changes);
       if (action.type === 'remove') this.#remove(action.machines, plan);
@@ -108,9 +112,8 @@ class Rehearsal {
         this.added += action.count;
       }
     }
-    return (
-      plan.fillReplicas !== undefined || before !== [this.changes.length, this.added, this.departures.length].join()
-    );
+    const patched = plan.nodes.some(({ type }) => type === 'patchNode');
+    return progress() > before || patched || plan.fillReplicas !== undefined;
   }
 
   #nodeView(): NodeView {
@@ -201,16 +204,14 @@ class Rehearsal {
   }
 }
 
-/** A dead machine counts as replaced only if a new one is made in its place. */
-function sortOut({ departures, added }: Rehearsal): Pick<Preview, 'created' | 'replaced' | 'removed'> {
-  const always = ({ reason }: Departure): boolean => reason === 'Rollout' || reason === 'Repair';
-  const spare = Math.max(0, added - count(departures, always));
-  const refilled = new Set(departures.filter(({ reason }) => reason === 'Lost' || reason === 'Notice').slice(0, spare));
-  const isReplaced = (each: Departure): boolean => always(each) || refilled.has(each);
+/** A machine counts as replaced only if a new one comes in its place. In a pool that also shrinks, the first get none. */
+function sortOut({ departures, added, awaited }: Rehearsal): Pick<Preview, 'created' | 'replaced' | 'removed'> {
+  const candidates = departures.filter(({ reason }) => reason !== 'Shrink' && reason !== 'PoolDeleted');
+  const replaced = new Set(candidates.slice(Math.max(0, candidates.length - added - awaited)));
   return {
-    created: spare - refilled.size,
-    replaced: departures.filter(isReplaced),
-    removed: departures.filter((each) => !isReplaced(each)),
+    created: Math.max(0, added - replaced.size),
+    replaced: [...replaced],
+    removed: departures.filter((each) => !replaced.has(each)),
   };
 }
 
@@ -224,8 +225,8 @@ export function previewPool(snapshot: Snapshot, now: number): Preview {
   }
   const members = membersOf(snapshot, cloud.observation, cloud.traits, new Moment(now));
   const rehearsal = new Rehearsal(snapshot, cloud.observation, members, now);
-  // At worst each machine takes one step to be added and another to be removed.
-  let stepsLeft = 2 * (members.length + cloud.observation.incoming) + 10;
+  // At worst a replacement takes three steps: to add a machine, to stamp its Node, and to remove another.
+  let stepsLeft = 3 * (members.length + cloud.observation.incoming) + 10;
   do {
     if (stepsLeft-- === 0) throw new Error(`The plan for ${snapshot.pool.metadata.name} does not come to rest`);
     plan = planPool(rehearsal.snapshot(), now);

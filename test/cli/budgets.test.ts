@@ -1,0 +1,51 @@
+import { expect, test } from 'vitest';
+import { blockingBudgets } from '../../src/cli/live/budgets.ts';
+
+const budget = (name, selector, disruptionsAllowed = 0, namespace = 'shop') => ({
+  metadata: { name, namespace },
+  spec: { selector },
+  status: { disruptionsAllowed },
+});
+
+async function blocking(budgets, { phase = 'Running', ...metadata } = {}) {
+  const pod = {
+    metadata: { name: 'cart', namespace: 'shop', uid: '1', labels: { app: 'cart' }, ...metadata },
+    spec: {},
+    status: { phase },
+  };
+  const api = { request: async ({ path }) => ({ metadata: {}, items: path.endsWith('/pods') ? [pod] : budgets }) };
+  return (await blockingBudgets(api, ['node-1'])).map(({ name, reason }) => `${name} ${reason}`);
+}
+
+const expression = (key, operator, ...values) => ({ matchExpressions: [{ key, operator, values }] });
+
+test.each([
+  [{ matchLabels: { app: 'cart' } }, true],
+  [{ matchLabels: { app: 'cart', tier: 'web' } }, false],
+  [{}, true],
+  [undefined, false],
+  [expression('app', 'In', 'till', 'cart'), true],
+  [expression('app', 'NotIn', 'cart'), false],
+  [expression('tier', 'NotIn', 'web'), true],
+  [expression('app', 'Exists'), true],
+  [expression('constructor', 'Exists'), false],
+  [expression('app', 'DoesNotExist'), false],
+])('a spent budget with the selector %j blocks: %s', async (selector, blocks) => {
+  expect(await blocking([budget('a', selector)])).toEqual(blocks ? ['a NoDisruptionsAllowed'] : []);
+});
+
+test('a budget with room, or in another namespace, blocks nothing', async () => {
+  expect(await blocking([budget('roomy', {}, 1), budget('foreign', {}, 0, 'bank')])).toEqual([]);
+});
+
+test('two budgets on one pod block whatever they allow', async () => {
+  expect(await blocking([budget('a', {}, 1), budget('b', {}, 1)])).toEqual(['a Overlapping', 'b Overlapping']);
+});
+
+test.each([
+  { phase: 'Pending' },
+  { deletionTimestamp: '2026-01-01T00:00:00Z' },
+  { ownerReferences: [{ kind: 'DaemonSet', controller: true }] },
+])('no budget holds up a pod with %j', async (pod) => {
+  expect(await blocking([budget('a', {})], pod)).toEqual([]);
+});
