@@ -10,7 +10,7 @@ import type { NodeAction, Snapshot } from './snapshot.ts';
 /** A Ready Node is taken for an earlier machine's only if reads this far apart both say so. */
 const SUPERSEDED_GRACE_MS = 2000;
 /** A new boot id is a reboot, and not another machine, if the cloud still lists the same one this much later. */
-const REBOOT_PROOF_MS = 120_000;
+const REBOOT_PROOF_MS = 30_000;
 
 type Wanted = Record<string, string | undefined>;
 
@@ -110,7 +110,10 @@ export function planUpkeep(
       actions.push({ type: 'deleteNode', node });
       continue;
     }
-    const rebooted = !observation.unsettled && observation.at >= node.seenAt + REBOOT_PROOF_MS;
+    const provenAt = node.seenAt + REBOOT_PROOF_MS;
+    const rebooted = !observation.unsettled && observation.at >= provenAt;
+    if (stampedID === machine.id && stampedBoot !== node.bootID && !rebooted && moment.reached(provenAt))
+      awaitsRead = true;
     const bootID = stampedID !== machine.id || rebooted ? node.bootID : (stampedBoot ?? node.bootID);
     const patch = patchFor(snapshot, node, { machineID: machine.id, bootID }, entryOf.has(machine.id));
     if (patch) actions.push({ type: 'patchNode', node, patch });
