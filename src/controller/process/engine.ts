@@ -1,0 +1,21 @@
+/** V8 sizes itself for the machine, which suits a batch job better than a controller. */
+const ENGINE_FLAGS = [
+  // The young generation would grow to 128 MiB in the first burst of work, and stay there.
+  '--max-semi-space-size=8',
+  // The old one would grow to four times what is live before it is collected.
+  '--heap-growing-percent=50',
+  // On a core or two, the collector's helper threads cost more than they save.
+  '--single-threaded-gc',
+  // Optimising the WebAssembly HTTP parser takes tens of MiB that are never given back.
+  '--liftoff-only',
+];
+
+/**
+ * Replaces the process with one that has the flags, since V8 takes the heap's sizes only as it starts. The process id and
+ * standard streams stay, however the controller was launched. Flags that the user gave to node come later, and so win.
+ */
+export function restartWithEngineFlags(): void {
+  if (ENGINE_FLAGS.every((flag) => process.execArgv.includes(flag))) return;
+  const args = [process.execPath, ...ENGINE_FLAGS, ...process.execArgv, ...process.argv.slice(1)];
+  process.execve?.(process.execPath, args, process.env);
+}
