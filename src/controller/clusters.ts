@@ -58,6 +58,7 @@ export class Clusters {
 
     let keys: (string | undefined)[] = [];
     const listen = (next: (string | undefined)[]): void => {
+      if (isDeepStrictEqual(next, keys)) return;
       for (const key of keys) shared.interested.delete(key, follower);
       for (const key of next) shared.interested.add(key, follower);
       keys = next;

@@ -3,6 +3,7 @@ import type { Target } from '../clouds/driver.ts';
 import { hasStatus, KubeError } from '../kube/api.ts';
 import { EventRecorder } from '../kube/events.ts';
 import { Clusters } from './clusters.ts';
+import { Intake } from './intake.ts';
 import { Narrator } from './narrator.ts';
 import { PoolObserver } from './observe/pool-observer.ts';
 import { type Sources, targetOf } from './observe/sources.ts';
@@ -21,6 +22,7 @@ class Controller implements RunningController {
   readonly #options: ControllerOptions;
   readonly #stop = new AbortController();
   readonly #contexts = new Map<string, PoolContext & { readonly uid: string }>();
+  readonly #intake = new Intake();
   readonly #events: EventRecorder;
   readonly #pools: PoolStore;
   readonly #secrets: SecretStore;
@@ -126,6 +128,7 @@ class Controller implements RunningController {
 
   #open(pool: Pool): PoolContext {
     const key = poolKey(pool);
+    let startsAt: number | undefined;
     const context = {
       uid: pool.metadata.uid,
       clock: this.#options.clock,
@@ -134,6 +137,7 @@ class Controller implements RunningController {
       observer: new PoolObserver(this.#sources, pool, () => this.#poolQueue.wake(key)),
       narrator: new Narrator(this.#options, this.#events, pool),
       elders: () => this.#eldersOf(key),
+      startsAt: () => (startsAt ??= this.#intake.reserve(this.#options.clock.now())),
     };
     this.#contexts.set(key, context);
     return context;
@@ -152,9 +156,10 @@ class Controller implements RunningController {
     if (!pool) return [];
     const accountOf = (each: Pool): string | undefined => this.#contexts.get(poolKey(each))?.observer.account?.id;
     const secretOf = ({ metadata, spec }: Pool): string => keyOf(metadata.namespace, spec.credentialsRef?.name ?? '');
+    const [secret, account] = [secretOf(pool), accountOf(pool)];
     return this.#pools.informer
       .values()
-      .filter((other) => secretOf(other) === secretOf(pool) || accountOf(other) === accountOf(pool))
+      .filter((other) => secretOf(other) === secret || accountOf(other) === account)
       .filter((other) => age(other) < age(pool))
       .map((other) => targetOf(other, this.#options.settings.clusterID));
   }

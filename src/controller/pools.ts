@@ -2,8 +2,8 @@ import { API_VERSION, KIND, POOL_FINALIZER, poolPath } from '../api/names.ts';
 import { type Pool, poolSchema } from '../api/pool.ts';
 import type { PoolStatus } from '../api/status.ts';
 import type { KubeRequest } from '../kube/api.ts';
-import { digest } from '../model/digest.ts';
 import { MultiMap } from '../model/multimap.ts';
+import { sameJson } from '../model/same-json.ts';
 import type { Neighbours } from '../plan/chain.ts';
 import type { ControllerOptions } from './options.ts';
 import { keyOf, ScopedInformer } from './scope.ts';
@@ -88,7 +88,7 @@ export class PoolStore {
 
   /** Every write carries the resourceVersion, so none is based on a pool that has since been edited. */
   async writeStatus(pool: Pool, status: PoolStatus): Promise<Pool> {
-    if (digest(status) === digest(pool.status)) return pool;
+    if (sameJson(status, pool.status)) return pool;
     const { name, namespace, resourceVersion } = pool.metadata;
     const body = { apiVersion: API_VERSION, kind: KIND, metadata: { name, namespace, resourceVersion }, status };
     return this.#write(pool, { method: 'PUT', path: `${poolPath(namespace, name)}/status`, body });

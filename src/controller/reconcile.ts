@@ -1,7 +1,7 @@
 import type { Pool } from '../api/pool.ts';
 import type { Target } from '../clouds/driver.ts';
 import type { Clock } from '../model/clock.ts';
-import { digest } from '../model/digest.ts';
+import { sameJson } from '../model/same-json.ts';
 import { planPool } from '../plan/plan.ts';
 import type { Plan, Snapshot } from '../plan/snapshot.ts';
 import { actOnCloud } from './act-on-cloud.ts';
@@ -24,11 +24,13 @@ export interface PoolContext {
   readonly observer: PoolObserver;
   readonly narrator: Narrator;
   elders(): readonly Target[];
+  /** When the pool may first be looked at. The first call takes its place in the line. */
+  startsAt(): number;
 }
 
 function changesIntent({ pool }: Snapshot, { intent }: Plan): boolean {
   const { retiring, repairs, held, owed } = pool.status;
-  return digest(intent) !== digest({ retiring, repairs, held, owed });
+  return !sameJson(intent, { retiring, repairs, held, owed });
 }
 
 function isBlip({ pool, memory }: Snapshot, now: number): boolean {
@@ -92,6 +94,8 @@ export async function reconcile(context: PoolContext, given: Pool): Promise<numb
   await observer.nodes.connect(pool);
   const { connectingUntil } = observer.nodes;
   if (connectingUntil !== undefined) return connectingUntil;
+  const edited = pool.status.observedGeneration !== pool.metadata.generation;
+  if (!edited && !observer.account && context.startsAt() > clock.now()) return context.startsAt();
 
   for (let turn = 0; ; turn++) {
     const [snapshot, plan] = await look(context, pool, passBegan);
