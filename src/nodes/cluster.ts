@@ -26,6 +26,8 @@ export class WorkloadCluster {
   readonly api: KubeApi;
   readonly nodes = new NodeIndex();
   readonly openedAt: number;
+  /** When a Node last arrived, even as part of a list that is not yet complete. */
+  heardAt: number;
   problemSince?: number;
   readonly #informer: Informer<NodeInfo>;
   readonly #stop = new AbortController();
@@ -34,7 +36,7 @@ export class WorkloadCluster {
   constructor(options: ClusterOptions) {
     const { api, clock, random, log } = options;
     this.api = api;
-    this.openedAt = clock.now();
+    this.openedAt = this.heardAt = clock.now();
 
     this.#informer = new Informer({
       api,
@@ -42,7 +44,10 @@ export class WorkloadCluster {
       random,
       log,
       path: '/api/v1/nodes',
-      parse: (raw) => parseNode(raw, clock.now(), (name) => this.nodes.named(name)),
+      parse: (raw) => {
+        this.heardAt = clock.now();
+        return parseNode(raw, this.heardAt, (name) => this.nodes.named(name));
+      },
       onChange: (next, previous) => {
         const name = (next ?? previous)?.name;
         if (name !== undefined) this.nodes.set(name, next);

@@ -13,10 +13,10 @@ const { value } = fc.letrec((tie) => ({
   ),
 }));
 
-test('two values are the same exactly when their digests are', () => {
+test('two values are the same exactly when their digests are', async () => {
   const agrees = fc.property(value, value, (a, b) => {
     expect(sameJson(a, b)).toBe(digest(a) === digest(b));
     expect(sameJson(a, JSON.parse(JSON.stringify(a)))).toBe(true);
   });
-  fc.assert(agrees, { seed: 1, numRuns: 3000 });
+  await fc.assert(agrees, { seed: 1, numRuns: 3000 });
 });

@@ -9,8 +9,8 @@ import type { NodeView } from '../../plan/snapshot.ts';
 import type { ClusterLink, Follower } from '../clusters.ts';
 import { secretValue, type Sources, untrusted } from './sources.ts';
 
-/** How long a cluster's first list may take before its pools go ahead without their Nodes. */
-const FIRST_LIST_MS = 20_000;
+/** How long a cluster's first list may take, for a page and in all, before its pools go ahead without their Nodes. */
+const FIRST_LIST_MS = { page: 20_000, whole: 120_000 };
 const RECONNECT_MS = 10_000;
 
 /** One pool's view of its workload cluster. */
@@ -36,7 +36,7 @@ export class NodeSource {
   get connectingUntil(): number | undefined {
     const { cluster } = this;
     if (!cluster || cluster.synced || cluster.problem) return undefined;
-    const until = cluster.openedAt + FIRST_LIST_MS;
+    const until = Math.min(cluster.heardAt + FIRST_LIST_MS.page, cluster.openedAt + FIRST_LIST_MS.whole);
     return this.#sources.clock.now() < until ? until : undefined;
   }
 
