@@ -10,7 +10,7 @@ const RUNS = 11;
 function timesOf(args: readonly string[]): number[] {
   return Array.from({ length: RUNS }, () => {
     const began = performance.now();
-    execFileSync(process.execPath, args, { stdio: 'pipe' });
+    execFileSync(process.execPath, args, { stdio: 'pipe', env: {} });
     return performance.now() - began;
   });
 }

@@ -8,8 +8,8 @@ import type { Rig } from './rig.ts';
 import type { Running } from './running.ts';
 import { amount, atMost, type Row } from './table.ts';
 
-/** After a change, a pool's reads take up to this long to spread out to its usual interval. */
-export const CALMING_MS = 15_000;
+/** For the last Events to be written. */
+const CALMING_MS = 5000;
 /** Every pool is read at least once in this time, so a window is a multiple of it. */
 export const ROUND_MS = 30_000;
 
@@ -36,6 +36,7 @@ async function countChanges(api: KubeApi, path: string, signal: AbortSignal): Pr
 
 /** Leaves the controller alone for a while, and says what it did. */
 export async function watchSettled({ sandbox }: Rig, controller: Running, ms: number): Promise<Window> {
+  await delay(CALMING_MS);
   const { requests } = sandbox.clouds;
   const before = { at: Date.now(), cpu: controller.cpuSeconds, requests: requests.length };
   const signal = AbortSignal.timeout(ms);
