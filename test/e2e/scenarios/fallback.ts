@@ -31,9 +31,14 @@ async function story(rig: Rig, namespace: string, cores: number, atEachStage: ()
   });
 
   const total = rig.sample(() => pools.flatMap((pool) => pool.usableNodes).length);
+  // Simulated VMs join so quickly that, unless held back, they would hide a loan that is returned too soon.
+  await rig.clouds.fault({ cloud: 'azure', kind: 'neverJoin', machineType: azureType });
   await restock();
   await atEachStage();
-  await eventually(() => expect(azure.usableNodes).toHaveLength(10));
+  const joining = () => azure.object?.status?.machines?.filter(({ phase }) => phase === 'Joining') ?? [];
+  await eventually(() => expect([joining().length, azure.running.length]).toEqual([10, 10]));
+  expect(azure.object?.status?.shortfall).toBe(10);
+  await rig.clouds.act('heal', ...azure.running);
   await atEachStage();
   await eventually(() => expect(azure.object?.status?.shortfall).toBeLessThanOrEqual(5));
   await atEachStage();
