@@ -5,6 +5,7 @@
 #   packages   node_modules, as package-lock.json has them
 #   cluster    etcd, kube-apiserver, kube-controller-manager, kube-scheduler, kubectl and helm
 #   checks     actionlint and promtool
+#   opentofu   OpenTofu with the azurerm and google providers, always in .tools/opentofu
 #
 # A suitable program on PATH is used as it is. The rest are installed into .tools/ or, for an
 # installed copy of the package, into the user's cache.
@@ -84,6 +85,11 @@ checks() {
   has promtool || promtool_from_apt || say "promtool is not on PATH, so the alert rules go unchecked."
 }
 
+opentofu() {
+  [ -x "$tools/opentofu/bin/tofu" ] ||
+    from_conda_forge "$tools/opentofu" opentofu=1.11 terraform-provider-azurerm=4.74 terraform-provider-google=7.33
+}
+
 # Optional packages are for other platforms, and need not be there.
 packages_match_lock() {
   node -e '
@@ -108,6 +114,7 @@ mkdir -p "$tools"
   programs
   hash -r
   if wants checks; then checks; fi
+  if wants opentofu; then opentofu; fi
   if wants packages; then packages; fi
 ) 9>"$tools/lock"
 

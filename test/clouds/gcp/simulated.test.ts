@@ -16,6 +16,15 @@ describe('the simulated GCP', () => {
     expect(call('POST', TEMPLATES, template).status).toBe(409);
   });
 
+  it('finds and deletes a template by its unique id', async () => {
+    const { change, call, simulated } = setUp();
+    const { template } = providerRequests(false);
+    const { targetId } = await change('POST', TEMPLATES, template);
+    expect(call('GET', `${TEMPLATES}/${targetId}`).body.name).toBe(template.name);
+    await change('DELETE', `${TEMPLATES}/${targetId}`);
+    expect(simulated.resources()).toEqual([]);
+  });
+
   it('makes no group from a template that is still being made', () => {
     const { call } = setUp();
     const { template, group } = providerRequests(false);

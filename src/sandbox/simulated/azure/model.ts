@@ -75,6 +75,11 @@ const modelSchema = z.object({
     doNotRunExtensionsOnOverprovisionedVMs: z.boolean().default(false),
     platformFaultDomainCount: z.int().min(1).max(5).optional(),
     zoneBalance: flag,
+    // Terraform's provider sends an empty one, and would plan a change for ever if it came back.
+    additionalCapabilities: z
+      .looseObject({})
+      .transform((given) => (Object.keys(given).length > 0 ? given : undefined))
+      .optional(),
     virtualMachineProfile: profile,
   }),
 });

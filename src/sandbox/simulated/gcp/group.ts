@@ -23,6 +23,11 @@ export const settingsSchema = z.looseObject({
     })
     .optional(),
   listManagedInstancesResults: z.enum(['PAGELESS', 'PAGINATED']).optional(),
+  // Terraform's provider sends an empty one, and would plan a change for ever if it came back.
+  resourcePolicies: z
+    .looseObject({})
+    .transform((given) => (Object.keys(given).length > 0 ? given : undefined))
+    .optional(),
 });
 
 export type Settings = z.output<typeof settingsSchema>;

@@ -3,7 +3,7 @@ import { isMachineType } from './catalog.ts';
 import type { Fleet } from './fleet.ts';
 import { fingerprintOf, type Group, type Settings, settingsSchema } from './group.ts';
 import { type Operation, type OperationError, Operations } from './operations.ts';
-import { alreadyExists, invalid, notFound, notReady, parseBody, pathOf, Refusal } from './protocol.ts';
+import { alreadyExists, invalid, nameOf, notFound, notReady, parseBody, pathOf, Refusal } from './protocol.ts';
 import { newTemplate, type Template } from './template.ts';
 
 export interface Call {
@@ -39,8 +39,9 @@ export class Project {
     this.operations = new Operations(surroundings, fleet.nextId);
   }
 
+  /** By name or by unique id. */
   template(path: string): Template {
-    const template = this.templates.get(path);
+    const template = this.templates.get(path) ?? this.templates.values().find(({ id }) => id === nameOf(path));
     if (!template) throw notFound(path);
     return template;
   }
@@ -84,7 +85,7 @@ export class Project {
     }
     if (!user) template.ready = false;
     const apply = (): OperationError | undefined =>
-      user ? { code: 'RESOURCE_IN_USE_BY_ANOTHER_RESOURCE', message } : void this.templates.delete(path);
+      user ? { code: 'RESOURCE_IN_USE_BY_ANOTHER_RESOURCE', message } : void this.templates.delete(template.path);
     return this.operations.start({ type: 'compute.instanceTemplates.delete', target: template, requestId, apply });
   }
 
