@@ -1,158 +1,18 @@
-import type { PoolStatus, Retirement } from '../api/status.ts';
-import { type Problem, problemOf, stall } from '../model/problem.ts';
 import { handsOff } from './access.ts';
 import { type Decision, ownsNothing, type Situation, standStill } from './decision.ts';
-import { type Goal, goalOf, type Live } from './goal.ts';
-import { planGrowth, SURGE_REMEDY } from './growth.ts';
-import { rolloutLimits } from './limits.ts';
-import { count, type Member } from './members.ts';
-import { type Memory, withoutSetbacks, withSetback } from './memory.ts';
+import { type Goal, goalOf } from './goal.ts';
 import { planUpkeep } from './node-upkeep.ts';
-import { planRepair, type Repair } from './repair.ts';
-import { retire } from './retirement.ts';
-import type { CloudAction, Snapshot } from './snapshot.ts';
-import { chooseVictims, type Victims } from './victims.ts';
-
-function liveOf({ snapshot: { pool }, members, observation: { incoming, ownership } }: Situation): Live {
-  const machines = count(members, ({ counts }) => counts) + incoming;
-  const outdated = count(members, (member) => member.counts && member.outdated);
-  const surge = Math.min(rolloutLimits(pool.spec, pool.spec.replicas ?? 0).surge, outdated, machines - outdated);
-  return { machines, incoming, surge, ownership };
-}
-
-/** A machine that failed in creation backs off the next add; having all that is wanted, and running, ends that. */
-function withAddOutcome({ snapshot: { memory }, observation, members, moment }: Situation, satisfied: boolean): Memory {
-  const failed = members.find(
-    ({ phase, machine }) => phase === 'Failed' && !machine.healing && memory.phases.get(machine.id)?.phase !== 'Failed',
-  );
-  if (failed) {
-    const { name, failure = { kind: 'transient', message: `Machine ${name} failed to start.` } } = failed.machine;
-    return withSetback(memory, 'add', failure, moment.now, true);
-  }
-  const starting = observation.incoming > 0 || members.some(({ phase }) => phase === 'Creating');
-  return satisfied && !starting ? withoutSetbacks(memory, 'add') : memory;
-}
-
-function victimsOf(situation: Situation, goal: Goal, canCreate: boolean): { victims: Victims; repair: Repair } {
-  const { snapshot, members, moment } = situation;
-  const { spec } = snapshot.pool;
-  const counted = members.filter(({ counts }) => counts);
-  const repair = planRepair(snapshot, counted, canCreate, moment);
-  const certain = goal.silent.length === 0;
-
-  if (snapshot.nodes.sight === 'blind') {
-    // Nothing can be drained, so drains under way only keep their place. A member that never came up needs none.
-    const victims: Victims = new Map(
-      counted.flatMap((each) => (each.retirement ? [[each, each.retirement.reason]] : [])),
-    );
-    const surplus = certain && !spec.clusterAutoscaler ? Math.max(0, counted.length - victims.size - goal.desired) : 0;
-    const unborn = counted.filter(({ phase, untouchable }) => phase === 'Failed' && !untouchable);
-    for (const member of unborn.slice(0, surplus)) victims.set(member, 'Shrink');
-    return { victims, repair };
-  }
-
-  const repairing = new Set(repair.victims);
-  const victims = chooseVictims(certain ? counted.filter((member) => !repairing.has(member)) : [], {
-    ...rolloutLimits(spec, goal.desired),
-    desired: goal.desired,
-    mayShrink: !spec.clusterAutoscaler,
-    mayBeginRollout: canCreate,
-    massFailure: repair.massFailure,
-  });
-  for (const member of repairing) victims.set(member, 'Repair');
-  for (const member of members) if (member.doomed && !victims.has(member)) victims.set(member, 'Notice');
-  return { victims, repair };
-}
-
-/** Under cluster-autoscaler a deletion lowers the size, so the size to come back to is stored with it. */
-function owedAfter(situation: Situation, goal: Goal, entries: readonly Retirement[]): PoolStatus['owed'] {
-  if (!situation.snapshot.pool.spec.clusterAutoscaler) return undefined;
-  const replaced = new Set(
-    entries.filter(({ committed, reason }) => committed && reason !== 'Notice').map(({ id }) => id),
-  );
-  const going = count(situation.members, ({ machine, counts }) => counts && replaced.has(machine.id));
-  return going > 0 ? { from: liveOf(situation).machines - going, to: goal.desired } : goal.owed;
-}
-
-function unmatched({ pool, nodes }: Snapshot, members: readonly Member[]): Problem | undefined {
-  const strangers = count(members, ({ untouchable, phase }) => untouchable && phase === 'Joining');
-  if (strangers === 0 || nodes.sight !== 'tracked') return undefined;
-  const cause = pool.spec.node.kubeconfigRef
-    ? 'Check that node.kubeconfigRef names their cluster'
-    : 'The likely cause is a missing node.kubeconfigRef: they may belong to another cluster';
-  return stall('NodesNotFound', `${strangers} existing machines match no Node, and are left alone. ${cause}.`);
-}
+import { liveOf, modelWrites, steer, unmatched, withAddOutcome } from './steer.ts';
 
 export function observeOnly(situation: Situation): Decision {
   const { snapshot, observation, members } = situation;
   const goal = goalOf(snapshot, liveOf(situation));
   const found = members.map((member) => ({ ...member, untouchable: !member.node }));
-
   const decision = standStill(snapshot, goal, handsOff(snapshot.pool, observation), unmatched(snapshot, found));
   return {
     ...decision,
     intent: { held: snapshot.pool.status.held },
     finalizer: observation.ownership === 'ours' ? undefined : false,
-  };
-}
-
-/** Creates the group, claims it, or brings its model up to date. */
-function modelWrites({ blueprint }: Snapshot): CloudAction[] {
-  return !blueprint.problem && blueprint.changes.length > 0 ? [{ type: 'applyModel', changes: blueprint.changes }] : [];
-}
-
-function steer(situation: Situation, goal: Goal): Decision {
-  const { snapshot, observation, traits, members, moment } = situation;
-  const { pool, blueprint } = snapshot;
-
-  const cloud = modelWrites(snapshot);
-  const canCreate = !blueprint.problem && cloud.length === 0;
-
-  const { victims, repair } = victimsOf(situation, goal, canCreate);
-  const { entries, drains, removals, problem: drainProblem } = retire(snapshot, members, victims, traits, moment);
-  const surge =
-    goal.silent.length === 0 && snapshot.nodes.sight !== 'blind' ? rolloutLimits(pool.spec, goal.desired).surge : 0;
-  const growth = planGrowth({ observation, traits, members, entries, goal, surge });
-  const upkeep = planUpkeep(snapshot, observation, members, entries, moment);
-  const memory = withAddOutcome(situation, growth.satisfied);
-
-  // cluster-autoscaler learns that its scale-up failed from the failed machines, and clears them itself.
-  const leaveFailed = pool.spec.clusterAutoscaler && liveOf(situation).machines >= goal.desired;
-  const dead = members.filter(
-    ({ lost, untouchable, phase }) => lost && !untouchable && !(leaveFailed && phase === 'Failed'),
-  );
-  const machines = [...removals, ...dead.map(({ machine }) => machine)];
-  if (machines.length > 0) cloud.push({ type: 'remove', machines });
-  if (canCreate && growth.add > 0) cloud.push({ type: 'add', count: growth.add });
-  if (observation.needsTending) cloud.push({ type: 'tend' });
-
-  const failure = members.find(({ phase, counts }) => counts && phase === 'Failed')?.machine.failure;
-  const refusal = failure ?? memory.setbacks.add?.failure;
-  const refused = refusal && problemOf(refusal);
-  const working = count(members, ({ counts, phase }) => counts && phase !== 'Failed' && phase !== 'Creating');
-  const surgeRefused = refused && refusal.kind === 'quota' && growth.surgeOnly && working >= goal.desired;
-  return {
-    goal,
-    intent: {
-      retiring: entries.length > 0 ? [...entries] : undefined,
-      repairs: repair.history,
-      held: goal.held,
-      owed: owedAfter(situation, goal, entries),
-    },
-    cloud,
-    nodes: [...upkeep.actions, ...drains],
-    problems: [
-      drainProblem,
-      growth.problem,
-      surgeRefused
-        ? stall('SurgeBlocked', `There is no quota for a surge. ${refused.message} ${SURGE_REMEDY}`)
-        : refused,
-      unmatched(snapshot, members),
-      repair.problem,
-    ],
-    memory: { ...memory, missing: upkeep.missing, brakedAt: repair.massFailure ? moment.now : memory.brakedAt },
-    awaitsRead: upkeep.awaitsRead,
-    full: growth.problem !== undefined && !growth.surgeOnly,
   };
 }
 
