@@ -145,6 +145,7 @@ it('does not count on a Node that still carries our cordon', async () => {
   world.patchNode(world.machines()[3]!, cordon);
   world.restart();
   world.network.mishap = ({ method, path }) => (method === 'PATCH' && path.endsWith('/web-4') ? 'drop' : undefined);
-  await world.advance(MINUTE);
-  expect(world.serving()).toHaveLength(3);
+  const end = world.clock.now() + MINUTE;
+  const seen = await extremes(world, { serving: () => world.serving().length }, () => world.clock.now() > end);
+  expect(seen.serving.least).toBe(3);
 });
