@@ -29,6 +29,7 @@ export function takeover(): Promise<Row[]> {
         if (!pool) throw new Error('There are more samples than pools');
         const { program } = leader;
         const ms = await rig.timeToWrite(pool, () => program.stop(signal).then(() => rig.scale(pool, 2)));
+        if (!standby.program.running()) throw standby.program.failure('exited');
         seconds.push(ms / 1000);
         leader = standby;
       }

@@ -1,5 +1,5 @@
 const AT_ONCE = 20;
-const APART_MS = 20;
+const APART_MS = 30;
 
 /**
  * Spaces out the first look at the pools that a new leader finds. All at once, they would open a connection each, and

@@ -18,6 +18,6 @@ it('takes up many pools one after another after a restart, and an edited one at 
   await world.advance(400);
   expect(seen()).toContain('pool-79');
   expect(seen().length).toBeLessThan(45);
-  await world.advance(SECOND);
+  await world.advance(2 * SECOND);
   expect(seen()).toEqual(names);
 });

@@ -9,6 +9,8 @@ const ENGINE_FLAGS = [
   // Optimising the WebAssembly HTTP parser takes tens of MiB that are never given back.
   '--liftoff-only',
 ];
+/** Otherwise glibc keeps what a burst has freed, in a heap for each thread. */
+const ALLOCATOR = { MALLOC_ARENA_MAX: '2', MALLOC_MMAP_THRESHOLD_: '131072' };
 
 /**
  * Replaces the process with one that has the flags, since V8 takes the heap's sizes only as it starts. The process id and
@@ -17,5 +19,5 @@ const ENGINE_FLAGS = [
 export function restartWithEngineFlags(): void {
   if (ENGINE_FLAGS.every((flag) => process.execArgv.includes(flag))) return;
   const args = [process.execPath, ...ENGINE_FLAGS, ...process.execArgv, ...process.argv.slice(1)];
-  process.execve?.(process.execPath, args, process.env);
+  process.execve?.(process.execPath, args, { ...ALLOCATOR, ...process.env });
 }
