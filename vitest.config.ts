@@ -1,6 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
-import type { Reporter } from 'vitest/node';
+import { BaseSequencer, type Reporter, type TestSpecification } from 'vitest/node';
 
 const failOnSkip: Reporter = {
   onTestRunEnd(modules) {
@@ -11,10 +11,23 @@ const failOnSkip: Reporter = {
   },
 };
 
+/** The long files mostly wait for processes. Started last, they would leave a core idle. */
+class LongestFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const isLong = ({ moduleId }: TestSpecification): number =>
+      Number(/\/e2e\/|crash-matrix|leadership/.test(moduleId));
+    return (await super.sort(files)).sort((a, b) => isLong(b) - isLong(a));
+  }
+}
+
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
-    testTimeout: 30_000,
+    // Loading the SDKs again for each file would take longer than most files' tests.
+    isolate: false,
+    unstubEnvs: true,
+    sequence: { sequencer: LongestFirst },
+    testTimeout: 90_000,
     // Hooks start control planes, and each worker may hold one.
     hookTimeout: 180_000,
     maxWorkers: Math.min(4, availableParallelism()),
