@@ -35,22 +35,46 @@ function locationOf({ values }: Resource): string {
   return typeof datacenter === 'string' ? datacenter.replace(/-dc\d+$/, '') : '';
 }
 
-/** `worker-fsn1` for worker-fsn1-3. Servers with no number are a series if one resource declares them. */
-function seriesOf({ name, values }: Resource): string {
+const asPrefix = (words: string): string => words.toLowerCase().replaceAll(/[^a-z0-9.]+/g, '-');
+
+/** `worker-fsn1` for worker-fsn1-3. */
+function stemOf({ values }: Resource): string | undefined {
   const numbered = /^(.+)[-_.]\d+$|^([a-z]+)\d+$/i.exec(String(values.name));
-  return (numbered?.[1] ?? numbered?.[2] ?? name).toLowerCase().replaceAll(/[^a-z0-9.]+/g, '-');
+  const stem = numbered?.[1] ?? numbered?.[2];
+  return stem && asPrefix(stem);
 }
 
-/** Servers form a pool when they share a location and a name but for its number. */
+/** Servers with no number are a series if one resource declares them, and take its name. */
+function seriesIn(servers: Resource[]): { stem: string; members: Resource[] }[] {
+  const numbered = Map.groupBy(servers, stemOf);
+  const byBlock = [...Map.groupBy(numbered.get(undefined) ?? [], ({ block }) => block)];
+  const nameOf = (block: string): string => asPrefix(block.slice(block.lastIndexOf('.') + 1));
+  const withModules = (block: string): string =>
+    asPrefix(block.replaceAll(/module\.([^.]+)\.|hcloud_server\./g, '$1 ').trim());
+  const namesakes = Map.groupBy(byBlock, ([block]) => nameOf(block));
+  return [
+    ...[...numbered].flatMap(([stem, members]) => (stem ? [{ stem, members }] : [])),
+    ...byBlock.map(([block, members]) => {
+      const name = nameOf(block);
+      return { stem: namesakes.get(name)?.length === 1 && !numbered.has(name) ? name : withModules(block), members };
+    }),
+  ];
+}
+
+/** Servers form a pool when they share a location and a series. */
 export function hetznerGroups(inventory: Inventory): Group[] {
   const attachments = Map.groupBy(inventory('hcloud_server_network'), ({ values }) => String(values.server_id));
-  return [...Map.groupBy(inventory('hcloud_server'), seriesOf)].flatMap(([series, everywhere]) => {
+  // Server names are unique in a project, so two pools cannot share a prefix.
+  const taken = new Set<string>();
+  return seriesIn(inventory('hcloud_server')).flatMap(({ stem, members: everywhere }) => {
     const byLocation = Map.groupBy(everywhere, locationOf);
-    // Server names are unique in a project, so two pools cannot share a prefix.
-    return [...byLocation].map(([location, members]) => ({
-      members,
-      convert: () => convert(byLocation.size > 1 ? `${series}-${location}` : series, location, members, attachments),
-    }));
+    return [...byLocation].map(([location, members]) => {
+      const wanted = byLocation.size > 1 ? `${stem}-${location}` : stem;
+      let prefix = wanted;
+      for (let suffix = 2; taken.has(prefix); suffix++) prefix = `${wanted}-${suffix}`;
+      taken.add(prefix);
+      return { members, convert: () => convert(prefix, location, members, attachments) };
+    });
   });
 }
 

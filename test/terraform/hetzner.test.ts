@@ -10,6 +10,30 @@ const workers = (edit) =>
   );
 const file = (text, pool?) => ({ path: 'worker.yaml', bytes: Buffer.from(text), pool });
 
+/** A state of servers, each given as its module, its resource and its name. Their ids count from 1. */
+function inModules(...servers: [string, string, string][]) {
+  const state = shown('hetzner');
+  const model = state.values.root_module.resources.find(({ name }) => name === 'worker');
+  const child_modules = servers.map(([module, resource, name], index) => ({
+    address: `module.${module}`,
+    resources: [
+      {
+        mode: 'managed',
+        type: 'hcloud_server',
+        name: resource,
+        index,
+        values: { ...model.values, id: String(index + 1), name, labels: {} },
+      },
+    ],
+  }));
+  state.values.root_module = { child_modules };
+  return state;
+}
+const serversByPrefix = (state) =>
+  Object.fromEntries(
+    Object.values(imported(state).specs).map(({ hetzner }) => [hetzner.namePrefix, hetzner.serverIDs]),
+  );
+
 describe('importing Hetzner servers', () => {
   it("makes one pool of each location's workers, modelled on the newest", () => {
     const { specs, forgotten, report } = imported(shown('hetzner'));
@@ -46,6 +70,9 @@ describe('importing Hetzner servers', () => {
   it.each([
     { name: 'cp-1' },
     { name: 'k3s-master1' },
+    { name: 'k3s-server-1' },
+    { name: 'rke2server1' },
+    { labels: { role: 'server' } },
     { labels: { role: 'control-plane' } },
     { labels: { 'node-role.kubernetes.io/control-plane': '' } },
     { labels: { 'hcloud/node-group': 'worker-fsn1' } },
@@ -54,6 +81,30 @@ describe('importing Hetzner servers', () => {
     expect(Object.values(specs).flatMap(({ hetzner }) => hetzner.serverIDs)).toEqual([50000022, 50000024, 50000031]);
     expect(forgotten).toEqual([]);
     expect(report).toContain(`terraform state rm 'hcloud_server.worker["worker-fsn1-2"]' `);
+  });
+
+  it.each(['node', 'pool', 'nodepool'])('does not take the word %s to mean a worker', (word) => {
+    const state = workers(([first]) => {
+      Object.assign(first, { name: word, address: `hcloud_server.${word}`, index: undefined });
+      Object.assign(first.values, { name: `${word}-1`, labels: {} });
+    });
+    expect(Object.keys(imported(state).specs)).toEqual(['worker-fsn1', 'worker-nbg1']);
+    expect(imported(state, { include: [`hcloud_server.${word}`] }).specs).toHaveProperty(word);
+  });
+
+  it('takes agents whose resource is called server', () => {
+    const state = inModules(['agents', 'server', 'k3s-agent-1'], ['agents', 'server', 'k3s-observer-1']);
+    expect(serversByPrefix(state)).toEqual({ 'k3s-agent': [1], 'k3s-observer': [2] });
+  });
+
+  it('makes a pool of each resource whose servers have no number', () => {
+    const state = inModules(['web', 'worker', 'ant'], ['web', 'worker', 'bee'], ['batch', 'worker', 'cat']);
+    expect(serversByPrefix(state)).toEqual({ 'web-worker': [1, 2], 'batch-worker': [3] });
+  });
+
+  it('gives no two pools the same prefix, and a numbered series keeps its own', () => {
+    const state = inModules(['a', 'worker', 'ant'], ['b', 'worker', 'bee'], ['c', 'worker', 'a-worker-1']);
+    expect(serversByPrefix(state)).toEqual({ 'a-worker-2': [1], 'b-worker': [2], 'a-worker': [3] });
   });
 
   it('does not depend on the order of labels', () => {
