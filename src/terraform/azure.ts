@@ -79,7 +79,7 @@ function convert(resource: Resource, settings: Resource[]): Candidate {
         identityIDs: set.identity[0]?.identity_ids,
       },
     },
-    bootstrap: bootstrapOf(set.user_data ?? set.custom_data),
+    bootstrap: bootstrapOf(set.custom_data ?? set.user_data),
     companions: settings,
     notes: [...(autoscaling?.notes ?? []), ...count.notes, ...caveats(set, spot), ...notes],
   };
@@ -168,7 +168,7 @@ function caveats(set: ScaleSet, spot: boolean): string[] {
       'Azure only deallocates its evicted VMs; the controller deletes them',
     set.automatic_instance_repair[0]?.enabled && 'automatic instance repair replaces VMs undrained; switch it off',
     set.user_data &&
-      'the Secret holds its user_data, but the controller writes customData, which Ignition ignores while userData ' +
-        'exists; clear user_data before you edit the Secret',
+      `the Secret holds its ${set.custom_data ? 'custom_data' : 'user_data'}, and the controller writes customData, ` +
+        'which Ignition ignores while userData exists; clear user_data before you edit the Secret',
   ].filter((note) => typeof note === 'string');
 }

@@ -44,6 +44,24 @@ describe('importing scale sets', () => {
     expect(secrets['worker-uksouth-as-bootstrap']).toMatch(/^version: v1alpha1\n/);
   });
 
+  it.each([
+    [{ custom_data: btoa('custom'), user_data: btoa('user') }, 'custom', 'the Secret holds its custom_data'],
+    [{ custom_data: '', user_data: btoa('user') }, 'user', 'the Secret holds its user_data'],
+  ])('prefers custom_data, and warns of user_data (%#)', (values, data, words) => {
+    const { secrets, report } = imported(typhoon(values));
+    expect(secrets).toEqual({ 'ramius-worker-bootstrap': data });
+    expect(report).toMatch(new RegExp(`${words}.*clear user_data`));
+  });
+
+  it.each([
+    { values: { name: 'rke2-server' } },
+    { values: { name: 'rke2', tags: { role: 'server' } } },
+    { name: 'servers', address: 'azurerm_linux_virtual_machine_scale_set.servers', values: { name: 'rke2', tags: {} } },
+  ])('leaves out the servers of k3s and RKE2: %j', ({ values, ...rest }) => {
+    const state = shown('typhoon-azure', ([set]) => Object.assign(set, rest, { values: { ...set.values, ...values } }));
+    expect(() => imported(state)).toThrow('looks like part of a control plane');
+  });
+
   it('describes a marketplace image, and forgets the autoscale setting too', () => {
     const { specs, forgotten, report } = imported(shown('typhoon-azure'));
     expect(specs['ramius-worker']).toMatchObject({
