@@ -20,6 +20,8 @@ rules:
   - {apiGroups: [''], resources: [nodes], verbs: [get, list, watch, patch, delete]}
   - {apiGroups: [''], resources: [pods], verbs: [list]}
   - {apiGroups: [''], resources: [pods/eviction], verbs: [create]}
+  # For workerpool plan, which names the budgets that would block a drain.
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,4 +1,6 @@
+import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { parseAllDocuments } from 'yaml';
 import { blockingBudgets } from '../../src/cli/live/budgets.ts';
 
 const budget = (name, selector, disruptionsAllowed = 0, namespace = 'shop') => ({
@@ -48,4 +50,10 @@ test.each([
   { ownerReferences: [{ kind: 'DaemonSet', controller: true }] },
 ])('no budget holds up a pod with %j', async (pod) => {
   expect(await blocking([budget('a', {})], pod)).toEqual([]);
+});
+
+test("a workload cluster's role may list the budgets", () => {
+  const documents = parseAllDocuments(readFileSync('deploy/roles/workload-cluster.yaml', 'utf8'));
+  const role = documents.map((each) => each.toJS()).find(({ kind }) => kind === 'ClusterRole');
+  expect(role.rules).toContainEqual({ apiGroups: ['policy'], resources: ['poddisruptionbudgets'], verbs: ['list'] });
 });
