@@ -1,6 +1,7 @@
 import type { PoolStatus } from '../api/status.ts';
 import type { Change } from '../model/observation.ts';
 import type { Problem } from '../model/problem.ts';
+import { wrongCluster } from './access.ts';
 import { membersOf } from './members.ts';
 import { Moment } from './pacing.ts';
 import { planPool } from './plan.ts';
@@ -34,7 +35,10 @@ function sortOut({ departures, added, awaited }: Rehearsal): Pick<Preview, 'crea
 }
 
 /** Runs the planner step after step, with time standing still, until it has nothing more to ask of the cloud. */
-export function previewPool(snapshot: Snapshot, now: number): Preview {
+export function previewPool(given: Snapshot, now: number): Preview {
+  // Judged beforehand, since the Nodes that a rehearsal imagines would make any cluster look like the right one.
+  const elsewhere = wrongCluster(given.pool, given.nodes);
+  const snapshot: Snapshot = elsewhere ? { ...given, nodes: { sight: 'blind', problem: elsewhere } } : given;
   const { cloud } = snapshot;
   let plan = planPool(snapshot, now);
   if (!cloud.observation) {
@@ -55,6 +59,6 @@ export function previewPool(snapshot: Snapshot, now: number): Preview {
     ...sortOut(rehearsal),
     relabelled: [...relabelled.values()],
     status: plan.status,
-    problem: plan.warning,
+    problem: elsewhere ?? plan.warning,
   };
 }

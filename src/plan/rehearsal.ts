@@ -107,7 +107,7 @@ export class Rehearsal {
       nodes: nodes.cluster.nodes - then.length + stamped.length,
       notReady: nodes.cluster.notReady - sick(then) + sick(stamped),
     };
-    return { sight: 'tracked', byMachine: this.#nodes, leftBehind: [], stamped, cluster };
+    return { ...nodes, byMachine: this.#nodes, leftBehind: [], stamped, cluster };
   }
 
   #patchNodes(plan: Plan): void {

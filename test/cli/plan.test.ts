@@ -6,14 +6,15 @@ import { planText } from '../../src/cli/live/plan-text.ts';
 import { planOne } from '../../src/cli/live/pool-plan.ts';
 import { Clusters } from '../../src/controller/clusters.ts';
 import { readSecret } from '../../src/controller/secrets.ts';
+import { KubeError } from '../../src/kube/api.ts';
 import { silentLog } from '../../src/model/log.ts';
 import { worldWith } from '../loop/support.ts';
 import { Process } from '../world/network.ts';
 import { attachAutoscaler, makeUnmarked } from '../world/unmarked.ts';
-import { CLOUDS, MACHINE_TYPES, MINUTE, poolSpec, World } from '../world/world.ts';
+import { CLOUDS, MACHINE_TYPES, MINUTE, poolSpec, REMOTE, World } from '../world/world.ts';
 
 /** Plans the pool `web` as it is stored, in a world whose controller is down. */
-async function planIn(world: World) {
+async function planIn(world: World, overrides: object = {}) {
   const clock = new Process(world.clock);
   const context = { random: () => 0.5, log: silentLog };
   const kube = world.management.connect(clock);
@@ -24,6 +25,7 @@ async function planIn(world: World) {
     clusters: new Clusters({ ...context, clock, kube, connectCluster: () => kube }),
     secret: (namespace, name) => readSecret(kube, namespace, name),
     neighbours: () => ({ named: () => undefined, naming: () => [] }),
+    ...overrides,
   };
   const pool = poolSchema.parse(world.pool('web'));
   const writes = world.writes().length;
@@ -144,6 +146,23 @@ test('a cloud that does not answer is an error, never "no changes"', async () =>
   const plan = await planIn(world);
   expect(plan.error?.reason).toBe('CloudUnavailable');
   expect(planText([plan])).not.toMatch(/no changes/i);
+});
+
+test('a kubeconfig that opens another cluster is an error, never "no changes"', async () => {
+  const world = await worldWith('hetzner', REMOTE);
+  world.crash();
+  world.setSecret('workload', { value: 'cluster: management' });
+  const plan = await planIn(world);
+  expect(plan).toMatchObject({ error: { reason: 'KubeconfigChanged' }, created: 0, replaced: [], removed: [] });
+  expect(planText([plan])).not.toMatch(/no changes/i);
+});
+
+test("a Secret that cannot be read is its own pool's error, and does not end the command", async () => {
+  const world = await worldWith('hetzner');
+  world.crash();
+  const plan = await planIn(world, { secret: () => Promise.reject(new KubeError(403, 'secrets is forbidden')) });
+  expect(plan).toMatchObject({ name: 'web', error: { message: 'secrets is forbidden' } });
+  expect(planText([plan])).toContain('It is incomplete for 1 pool');
 });
 
 test('edits to instance metadata are named without their values', () => {

@@ -1,6 +1,7 @@
 import type { Pool } from '../../api/pool.ts';
 import type { Sources } from '../../controller/observe/sources.ts';
 import { type KubeApi, KubeError } from '../../kube/api.ts';
+import { messageOf } from '../../model/log.ts';
 import type { Change } from '../../model/observation.ts';
 import type { Problem } from '../../model/problem.ts';
 import { type Preview, previewPool } from '../../plan/preview.ts';
@@ -77,30 +78,43 @@ async function budgetsOf(
   }
 }
 
-/** A pool in mode Observe is planned as if it were in mode Manage. */
-export async function planOne(api: KubeApi, sources: Sources, { pool, live }: Subject): Promise<PoolPlan> {
-  const { namespace, name, deletionTimestamp } = pool.metadata;
-  const edits = live ? editsOf(live, pool) : [];
-  const head = { namespace, name, exists: live !== undefined, mode: pool.spec.mode };
-  const { refusal, note } = live ? await tryEdit(api, live, pool) : {};
-  if (refusal) {
-    const nothing = { changes: [], created: 0, replaced: [], removed: [], relabelled: [], blockingBudgets: [] };
-    return { ...head, changed: true, edits, ...nothing, notes: [], error: { reason: 'EditRefused', message: refusal } };
-  }
+type Heading = Pick<PoolPlan, 'namespace' | 'name' | 'exists' | 'mode' | 'edits'>;
 
-  const managed: Pool = deletionTimestamp ? pool : { ...pool, spec: { ...pool.spec, mode: 'Manage' } };
+function stopped(head: Heading, error: PoolPlan['error']): PoolPlan {
+  const nothing = { changes: [], created: 0, replaced: [], removed: [], relabelled: [], blockingBudgets: [] };
+  return { ...head, changed: !head.exists || head.edits.length > 0, ...nothing, notes: [], error };
+}
+
+/** A failure becomes the pool's error, so that one pool that cannot be read does not hide the others. */
+export async function planOne(api: KubeApi, sources: Sources, subject: Subject): Promise<PoolPlan> {
+  const { pool, live } = subject;
+  const { namespace, name } = pool.metadata;
+  const edits = live ? editsOf(live, pool) : [];
+  const head = { namespace, name, exists: live !== undefined, mode: pool.spec.mode, edits };
+  try {
+    return await foresee(api, sources, subject, head);
+  } catch (error) {
+    return stopped(head, { reason: 'PlanFailed', message: messageOf(error) });
+  }
+}
+
+/** A pool in mode Observe is planned as if it were in mode Manage. */
+async function foresee(api: KubeApi, sources: Sources, { pool, live }: Subject, head: Heading): Promise<PoolPlan> {
+  const { refusal, note } = live ? await tryEdit(api, live, pool) : {};
+  if (refusal) return stopped(head, { reason: 'EditRefused', message: refusal });
+
+  const managed: Pool = pool.metadata.deletionTimestamp ? pool : { ...pool, spec: { ...pool.spec, mode: 'Manage' } };
   return observe(sources, managed, async (snapshot, workload) => {
     const preview = previewPool(snapshot, sources.clock.now());
     const { status, problem: _, ...outcome } = preview;
     const { budgets, note: unchecked } = await budgetsOf(workload, preview);
     const error = errorOf(snapshot, preview);
-    const lists = [edits, outcome.changes, outcome.replaced, outcome.removed, outcome.relabelled];
+    const lists = [head.edits, outcome.changes, outcome.replaced, outcome.removed, outcome.relabelled];
     const newBootstrap = live?.status.bootstrap && live.status.bootstrap.digest !== status.bootstrap?.digest;
     return {
       ...head,
       group: snapshot.cloud.observation?.group,
       changed: !live || Boolean(newBootstrap) || outcome.created > 0 || lists.some(({ length }) => length > 0),
-      edits,
       ...outcome,
       blockingBudgets: budgets,
       notes: [note, ...notesOn(snapshot, preview), unchecked].flatMap((text) =>
