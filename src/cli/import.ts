@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { namespaceName } from './flag-values.ts';
 
 interface Options {
   readonly out: string;
@@ -16,8 +17,8 @@ const HELP = `
 Writes DIR/pools/*.yaml (mode: Observe), DIR/secrets/*.yaml (private, ignored by Git) and DIR/removed.tf. It calls
 no cloud and no cluster. It reads up to ${STATE_LIMIT_MIB} MiB of state, and understands Uniform Linux scale sets with their
 autoscale settings, zonal instance group managers with their templates, and hcloud_server. Servers that share a
-location and a name but for its number become one pool. Whatever looks like a control plane is left out, as is a
-server whose name, address and labels do not say worker, agent, minion, node or pool.
+location and a name but for its number become one pool. Whatever looks like a control plane is left out, including
+what k3s and RKE2 call a server. So is an hcloud_server whose name, address and labels do not say worker, agent or minion.
 
 Examples:
   terraform show -json | workerpool import - --out migration
@@ -31,7 +32,7 @@ export function register(program: Command): void {
     .description('Turn Terraform state into WorkerPools that adopt the running machines')
     .argument('<file>', 'the output of terraform show -json, a raw state file, or - for standard input')
     .requiredOption('--out <dir>', 'the folder to write to')
-    .option('-n, --namespace <name>', 'the namespace to write into the manifests')
+    .option('-n, --namespace <name>', 'the namespace to write into the manifests', namespaceName)
     .option(
       '--bootstrap <[pool=]file>',
       'bootstrap data that the state lacks, checked against its hash (repeatable)',
@@ -46,15 +47,13 @@ export function register(program: Command): void {
 async function runImport(file: string, options: Options): Promise<void> {
   const { out, namespace, include, force = false } = options;
   if (out === '') throw new Error('--out needs a folder');
-  if (namespace !== undefined && !/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(namespace)) {
-    throw new Error('--namespace must be at most 63 lower-case letters, digits and inner "-"');
-  }
-  const [{ inputName, readBytes, readText }, { writeFolder }, { parseState }, { importState }] = await Promise.all([
-    import('./input.ts'),
-    import('./output-folder.ts'),
-    import('../terraform/state.ts'),
-    import('../terraform/import.ts'),
-  ]);
+  const [{ inputName, readBytes, readText }, { leftovers, writeFolder }, { parseState }, { importState }] =
+    await Promise.all([
+      import('./input.ts'),
+      import('./output-folder.ts'),
+      import('../terraform/state.ts'),
+      import('../terraform/import.ts'),
+    ]);
 
   const text = await readText(file, STATE_LIMIT_MIB);
   const bootstrap = await Promise.all(
@@ -64,6 +63,16 @@ async function runImport(file: string, options: Options): Promise<void> {
     }),
   );
   const { files, report } = importState(parseState(text, inputName(file)), { out, namespace, include, bootstrap });
+  const pools = leftovers(out, 'pools', files).join(', ');
+  if (pools) {
+    throw new Error(
+      `nothing was written, since kubectl apply would also take pools that are not part of this import: ${pools}; ` +
+        'move them away, or use another --out',
+    );
+  }
   writeFolder(out, files, force);
   console.log(report);
+  // These may be wanted: a user's own, or those of an earlier --bootstrap.
+  const secrets = leftovers(out, 'secrets', files).join(', ');
+  if (secrets) console.error(`warning: kubectl apply will also take files that this import did not write: ${secrets}`);
 }

@@ -1,4 +1,4 @@
-import { lstatSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { globSync, lstatSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import type { OutputFile } from '../terraform/import.ts';
 import { systemMessage } from './input.ts';
@@ -40,4 +40,13 @@ function refuseToLose(path: string, text: string, overwrite: boolean): void {
   if (!existing || overwrite) return;
   if (basename(path) === '.gitignore' && readFileSync(path, 'utf8') === text) return;
   throw new Error('already exists, so nothing was written; use --force to overwrite, or another --out');
+}
+
+/** The files that `kubectl apply -f` would read from a subfolder, beside those about to be written. */
+export function leftovers(folder: string, subfolder: string, files: readonly OutputFile[]): string[] {
+  const written = new Set(files.map(({ path }) => join(folder, path)));
+  return globSync('{*,.*}.{yaml,yml,json}', { cwd: join(folder, subfolder) })
+    .map((name) => join(folder, subfolder, name))
+    .filter((path) => !written.has(path))
+    .sort();
 }

@@ -66,6 +66,27 @@ describe('workerpool import', () => {
     expect(readFileSync(join(out, 'removed.tf'), 'utf8')).toContain('destroy = false');
   });
 
+  it('refuses a folder that holds a pool which this import does not write, and deletes nothing', () => {
+    const args = ['import', fixturePath('hetzner.show.json'), '--out', out];
+    runCommand([...args, '--include', 'hcloud_server.bastion']);
+    const contents = () => [listing(), readFileSync(join(out, 'removed.tf'), 'utf8')];
+    const before = contents();
+    expect(runCommand([...args, '--force'])).toEqual({
+      status: 1,
+      stdout: '',
+      stderr: expect.stringContaining(join(out, 'pools/bastion.yaml')),
+    });
+    expect(contents()).toEqual(before);
+  });
+
+  it('keeps and names the Secrets that this import does not write', () => {
+    runCommand(['import', TYPHOON, '--out', out]);
+    for (const name of ['secrets/old.yaml', 'pools/README.md']) writeFileSync(join(out, name), 'mine');
+    const { status, stderr } = runCommand(['import', TYPHOON, '--out', out, '--force']);
+    expect([status, stderr]).toEqual([0, expect.stringMatching(/^warning: .*secrets\/old.yaml\n$/)]);
+    expect(listing()).toContain('secrets/old.yaml');
+  });
+
   it('checks a bootstrap file before it writes anything', () => {
     const file = join(dir, 'worker.yaml');
     const run = () =>
