@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { durationMs } from '../api/duration.ts';
 import type { ListenAddress } from '../controller/process/config.ts';
+import { QUIRKS } from '../sandbox/quirks.ts';
 import { listenAddress, trueOrFalse } from './flag-values.ts';
 
 interface SandboxFlags {
@@ -28,8 +29,9 @@ function delay(text: string): number {
 }
 
 function quirk(text: string, earlier: SandboxFlags['quirk']): SandboxFlags['quirk'] {
-  const [, name, value] = /^((?:azure|gcp|hetzner)\.\w+)=(.*)$/.exec(text) ?? [];
+  const [, name, value] = /^([^=]+)=(.*)$/.exec(text) ?? [];
   if (name === undefined) throw new InvalidArgumentError('It must be CLOUD.NAME=true or CLOUD.NAME=false.');
+  if (!QUIRKS.includes(name)) throw new InvalidArgumentError(`The known quirks are ${QUIRKS.join(', ')}.`);
   return { ...earlier, [name]: trueOrFalse(value ?? '') };
 }
 

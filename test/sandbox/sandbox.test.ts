@@ -129,7 +129,7 @@ test.each([
 
 test.each([
   [['--boot-delay=5'], '--boot-delay'],
-  [['--quirk=azure.x=maybe'], 'true or false'],
+  [['--quirk=azure.patchChecksEtag=maybe'], 'true or false'],
   [[], 'already running'],
 ])('a second sandbox in the same directory, with %j, is refused', async (args, words) => {
   await expect(run(cli, ['sandbox', '--dir', dir, ...args], process.env)).rejects.toThrow(words);
