@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
-import { addCloudFlags, type CloudFlags, flag } from './controller-flags.ts';
+import { addCloudFlags, type CloudFlags } from './cloud-flags.ts';
+import { flag } from './env-flags.ts';
 import * as values from './flag-values.ts';
 
 export interface ClusterFlags {

@@ -12,8 +12,8 @@ import { parseInlineKubeconfig } from '../../kube/kubeconfig.ts';
 import { sleep, systemClock as clock } from '../../model/clock.ts';
 import { silentLog } from '../../model/log.ts';
 import type { Snapshot } from '../../plan/snapshot.ts';
+import { cloudSettings } from '../cloud-flags.ts';
 import type { ObserverFlags } from '../cluster-flags.ts';
-import { cloudSettings } from '../controller-flags.ts';
 import type { Session } from './session.ts';
 
 const READ_ATTEMPTS = 3;

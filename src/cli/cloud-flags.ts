@@ -1,0 +1,57 @@
+import { existsSync } from 'node:fs';
+import type { Command, Option } from 'commander';
+import type { CloudSettings } from '../clouds/driver.ts';
+import { addAll, flag } from './env-flags.ts';
+import * as values from './flag-values.ts';
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+export interface CloudFlags {
+  readonly azureEndpoint: string;
+  readonly azureAuthorityHost: string;
+  readonly gcpEndpoint: string;
+  readonly gcpMetadataEndpoint?: string;
+  readonly hetznerEndpoint: string;
+}
+
+/** For every command that talks to a cloud. */
+export function addCloudFlags(command: Command): Command {
+  const url = (name: string, description: string, usual?: string): Option =>
+    flag(`--${name} <url>`, description, values.endpoint).default(usual);
+  return addAll(command, [
+    url('azure-endpoint', 'Azure Resource Manager', 'https://management.azure.com'),
+    url('azure-authority-host', 'Microsoft Entra ID', 'https://login.microsoftonline.com'),
+    url('gcp-endpoint', 'the Compute Engine API', 'https://compute.googleapis.com'),
+    url('gcp-metadata-endpoint', "GCP's metadata server (default: the usual one in a pod, otherwise none)"),
+    url('hetzner-endpoint', 'the Hetzner Cloud API', 'https://api.hetzner.cloud/v1'),
+  ]);
+}
+
+function fileNamedBy(variable: string, env: Environment): string | undefined {
+  const path = env[variable] || undefined;
+  if (path && !existsSync(path)) throw new Error(`${variable} names a file that does not exist: ${path}`);
+  return path;
+}
+
+/** The ids alone are no identity: Azure's other tools use the same variables beside a client secret. */
+function azureIdentity(env: Environment): CloudSettings['azure']['identity'] {
+  const tokenFile = fileNamedBy('AZURE_FEDERATED_TOKEN_FILE', env);
+  if (!tokenFile) return undefined;
+  const { AZURE_TENANT_ID: tenantID, AZURE_CLIENT_ID: clientID } = env;
+  if (tenantID && clientID) return { tenantID, clientID, tokenFile };
+  throw new Error(`AZURE_FEDERATED_TOKEN_FILE is set, but ${tenantID ? 'AZURE_CLIENT_ID' : 'AZURE_TENANT_ID'} is not`);
+}
+
+export function cloudSettings(flags: CloudFlags, env: Environment): CloudSettings {
+  const usualMetadata = env.KUBERNETES_SERVICE_HOST ? 'http://metadata.google.internal' : undefined;
+  const hetzner = flags.hetznerEndpoint;
+  return {
+    azure: { endpoint: flags.azureEndpoint, authorityHost: flags.azureAuthorityHost, identity: azureIdentity(env) },
+    gcp: {
+      endpoint: flags.gcpEndpoint,
+      credentialsFile: fileNamedBy('GOOGLE_APPLICATION_CREDENTIALS', env),
+      metadataEndpoint: flags.gcpMetadataEndpoint ?? usualMetadata,
+    },
+    hetzner: { endpoint: hetzner.endsWith('/v1') ? hetzner : `${hetzner}/v1` },
+  };
+}
