@@ -1,6 +1,7 @@
 import type { Pool } from '../../api/pool.ts';
 import type { Sources } from '../../controller/observe/sources.ts';
 import { messageOf } from '../../model/log.ts';
+import { MOST_MACHINES_LISTED } from '../../plan/machine-status.ts';
 import { count, membersOf } from '../../plan/members.ts';
 import { Moment } from '../../plan/pacing.ts';
 import type { Snapshot } from '../../plan/snapshot.ts';
@@ -14,12 +15,10 @@ export interface MachinesFlags extends ClusterFlags, ObserverFlags {
   readonly output?: DataFormat | 'wide';
 }
 
-/** A list of this length in status may have been cut. */
-const STATUS_LIMIT = 50;
-
 /** Whether the pool has machines that neither a stamped Node nor its status tells of. */
 function needsCloud({ spec, status }: Pool, known: readonly MachineRow[]): boolean {
-  const unstamped = spec.mode === 'Observe' || !spec.node.track || (status.machines?.length ?? 0) >= STATUS_LIMIT;
+  const mayBeCut = (status.machines?.length ?? 0) >= MOST_MACHINES_LISTED;
+  const unstamped = spec.mode === 'Observe' || !spec.node.track || mayBeCut;
   return unstamped && count(known, ({ phase }) => phase !== 'Deleting') < (status.replicas ?? 0);
 }
 

@@ -3,6 +3,7 @@ import type { KubeApi } from '../../kube/api.ts';
 import { Informer } from '../../kube/informer.ts';
 import type { Clock, Random } from '../../model/clock.ts';
 import type { Log } from '../../model/log.ts';
+import { MultiMap } from '../../model/multimap.ts';
 import { Chores } from './chores.ts';
 import { Condition, type Health, mergeConditions, timestamp } from './node-object.ts';
 
@@ -40,7 +41,7 @@ export class Pods {
   readonly #healthOf: (nodeName: string) => Health | undefined;
   readonly #chores: Chores;
   readonly #cache: Informer<CachedPod>;
-  readonly #keysByNode = new Map<string, Set<string>>();
+  readonly #keysByNode = new MultiMap<string>();
 
   constructor(link: ClusterLink, healthOf: (nodeName: string) => Health | undefined) {
     this.#link = link;
@@ -60,18 +61,15 @@ export class Pods {
   }
 
   nodeChanged(nodeName: string): void {
-    for (const key of this.#keysByNode.get(nodeName) ?? []) this.#chores.add(key);
+    for (const key of this.#keysByNode.get(nodeName)) this.#chores.add(key);
   }
 
   #changed(next: CachedPod | undefined, previous: CachedPod | undefined): void {
     const pod = next ?? previous;
     if (!pod?.spec.nodeName) return;
     const key = `${pod.metadata.namespace}/${pod.metadata.name}`;
-    const keys = this.#keysByNode.get(pod.spec.nodeName) ?? new Set();
-    if (next) keys.add(key);
-    else keys.delete(key);
-    if (keys.size > 0) this.#keysByNode.set(pod.spec.nodeName, keys);
-    else this.#keysByNode.delete(pod.spec.nodeName);
+    if (next) this.#keysByNode.add(pod.spec.nodeName, key);
+    else this.#keysByNode.delete(pod.spec.nodeName, key);
     this.#chores.add(key);
   }
 
