@@ -1,14 +1,17 @@
 import type { Command } from 'commander';
+import type { DataFormat } from './cluster-flags.ts';
 
 interface Options {
   readonly filename: string[];
-  readonly output?: 'json' | 'yaml';
+  readonly output?: DataFormat;
 }
 
 const HELP = `
-Folders are searched, with their subfolders, for .yaml, .yml and .json files of up to 8 MiB and 100 levels each.
-Objects of other kinds are passed over. Each problem is a line FILE:LINE:COLUMN: FIELD: MESSAGE on standard error, and
-the exit code is 1. Edits to immutable fields need the live pool: use kubectl apply --dry-run=server.
+Folders are searched, with their subfolders, for .yaml, .yml and .json files, skipping node_modules and names that begin
+with a dot. A file may have 8 MiB, and nest 100 levels deep. Secrets are checked for their form, and objects that look
+like neither a pool nor a Secret are passed over. Any problem makes the exit code 1; without -o, each is a line
+FILE:LINE:COLUMN: FIELD: MESSAGE on standard error. Edits to immutable fields need the live pool: use workerpool plan
+or kubectl apply --dry-run=server.
 
 Examples:
   workerpool validate -f pool.yaml -f pools/
@@ -34,11 +37,9 @@ async function validate({ filename, output }: Options): Promise<void> {
   const report = { valid: problems.length === 0, pools, problems };
   if (!report.valid) process.exitCode = 1;
 
-  if (output === 'json') {
-    console.log(JSON.stringify(report, undefined, 2));
-  } else if (output === 'yaml') {
-    const { stringify } = await import('yaml');
-    process.stdout.write(stringify(report, { version: '1.1', aliasDuplicateObjects: false }));
+  if (output) {
+    const { printData } = await import('./live/output.ts');
+    printData(report, output);
   } else {
     for (const { file, line, metadata } of pools) console.log(`${file}:${line}: ${metadata.name} is valid`);
     for (const problem of problems) console.error(problemText(problem));
