@@ -330,7 +330,7 @@ spec:
                   type: object
                   properties:
                     strategy:
-                      description: "OnDelete leaves old machines alone. Omitted: Rolling, or OnDelete when node.track is false."
+                      description: "OnDelete leaves old machines alone. Omitted: Rolling. Always OnDelete when node.track is false."
                       type: string
                       enum:
                         - Rolling

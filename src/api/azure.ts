@@ -2,6 +2,9 @@ import { z } from 'zod';
 import { about, flag, integer, list, text } from './fields.ts';
 import { format, immutable, on, SECOND_POOL } from './rules.ts';
 
+/** Azure marks a size with Arm processors by a `p` among its features. */
+export const ARM_SIZE_NAME = /^standard_[a-z]+\d+(-\d+)?[a-z]*p[a-z]*_/i;
+
 // Ids end up in URLs, so no segment may hold a query, an escape or a step to the parent.
 const SEGMENTS = String.raw`(/[^/?#%\\\s]*[^/?#%\\\s.])+`;
 

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { specSchema } from './spec.ts';
 import { statusSchema } from './status.ts';
 
-export const poolMetadataSchema = z.object({
+const poolMetadataSchema = z.object({
   name: z.string(),
   namespace: z.string(),
   uid: z.string(),

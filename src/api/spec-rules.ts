@@ -1,4 +1,5 @@
 // The rules that span several parts of a pool.
+import { ARM_SIZE_NAME } from './azure.ts';
 import { isLabelKey, LABEL_KEY_FORM, LABEL_VALUE, LABEL_VALUE_FORM } from './fields.ts';
 import { GCP_NAME } from './gcp.ts';
 import { eachKey, exactlyOne, matches, on, type Rule, SECOND_POOL } from './rules.ts';
@@ -92,7 +93,7 @@ function planOf(spec: string): string {
   const plan = (image: string): string =>
     `(has(${image}.plan) && ${image}.plan && !has(${image}.id) ? ` +
     `${image}.publisher + '/' + ${image}.offer + '/' + ${image}.sku : '')`;
-  const isArm = matches(`${spec}.machineType`, /^standard_[a-z]+\d+(-\d+)?[a-z]*p[a-z]*_/i);
+  const isArm = matches(`${spec}.machineType`, ARM_SIZE_NAME);
   const [arm, usual] = [`${spec}.azure.arm64Image`, `${spec}.azure.image`];
   return `(has(${arm}) && ${isArm} ? ${plan(arm)} : ${plan(usual)}).lowerAscii()`;
 }

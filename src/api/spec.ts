@@ -81,7 +81,7 @@ const rollout = z
   .object({
     strategy: z
       .enum(['Rolling', 'OnDelete'])
-      .describe('OnDelete leaves old machines alone. Omitted: Rolling, or OnDelete when node.track is false.')
+      .describe('OnDelete leaves old machines alone. Omitted: Rolling. Always OnDelete when node.track is false.')
       .optional(),
     maxSurge: countOrPercent('Extra machines during a rollout. Omitted: 1, or 0 with clusterAutoscaler.').optional(),
     maxUnavailable: countOrPercent(

@@ -45,7 +45,7 @@ export interface AddRequest {
   /** The Nodes cannot be read, so any name that was used before may still be held. */
   readonly nodesUnknown?: boolean;
   /** Older pools with the same credentials, whose claims on addresses come first. */
-  elders(): readonly Target[];
+  elders(): Promise<readonly Target[]>;
 }
 
 /**

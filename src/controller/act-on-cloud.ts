@@ -1,5 +1,6 @@
 import type { Driver, Target } from '../clouds/driver.ts';
 import type { Observation } from '../model/observation.ts';
+import type { Ownership } from '../model/owner.ts';
 import { withoutSetbacks, withSetback } from '../plan/memory.ts';
 import { withWrite } from '../plan/pacing.ts';
 import type { CloudAction } from '../plan/snapshot.ts';
@@ -12,15 +13,13 @@ export interface CloudStage {
   readonly observation: Observation;
   readonly nodesUnknown: boolean;
   now(): number;
-  elders(): readonly Target[];
+  elders(): Promise<readonly Target[]>;
 }
 
-const MODEL_EVENTS = {
+const MODEL_EVENTS: Partial<Record<Ownership, string>> = {
   absent: 'Created',
-  ours: 'ModelUpdated',
   unmarked: 'Adopted',
   yielded: 'TakenOver',
-  foreign: '',
 };
 
 async function perform(stage: CloudStage, driver: Driver, action: CloudAction): Promise<true> {
@@ -33,7 +32,10 @@ async function perform(stage: CloudStage, driver: Driver, action: CloudAction): 
   } else if (action.type === 'applyModel' && blueprint) {
     const notes = await driver.applyModel(blueprint);
     const fields = ownership === 'absent' ? '' : `: ${listOf(action.changes.map(({ field }) => field))}`;
-    narrator.say(MODEL_EVENTS[ownership], [`Applying the spec to ${group}${fields}.`, ...notes].join(' '));
+    narrator.say(
+      MODEL_EVENTS[ownership] ?? 'ModelUpdated',
+      [`Applying the spec to ${group}${fields}.`, ...notes].join(' '),
+    );
   } else if (action.type === 'add' && blueprint) {
     const isNameTaken = (hostname: string): boolean => observer.nodes.cluster?.nodes.named(hostname) !== undefined;
     const { added, refusal } = await driver.add(blueprint, {

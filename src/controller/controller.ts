@@ -1,12 +1,12 @@
 import type { Pool } from '../api/pool.ts';
-import type { Target } from '../clouds/driver.ts';
 import { hasStatus, KubeError } from '../kube/api.ts';
 import { EventRecorder } from '../kube/events.ts';
 import { Clusters } from './clusters.ts';
+import { eldersOf } from './elders.ts';
 import { Intake } from './intake.ts';
 import { Narrator } from './narrator.ts';
 import { PoolObserver } from './observe/pool-observer.ts';
-import { type Sources, targetOf } from './observe/sources.ts';
+import type { Sources } from './observe/sources.ts';
 import type { ControllerOptions, RunningController } from './options.ts';
 import { isProtected, poolKey, PoolStore, secretsOf } from './pools.ts';
 import { WorkQueue } from './queue.ts';
@@ -14,8 +14,6 @@ import { type PoolContext, reconcile } from './reconcile.ts';
 import { keyOf } from './scope.ts';
 import { SecretKeeper } from './secret-keeper.ts';
 import { SecretStore } from './secrets.ts';
-
-const age = (pool: Pool): string => `${pool.metadata.creationTimestamp} ${poolKey(pool)}`;
 
 /** Wires the watches to the queues, and the queue to each pool's reconcile. */
 class Controller implements RunningController {
@@ -136,7 +134,7 @@ class Controller implements RunningController {
       keeper: this.#keeper,
       observer: new PoolObserver(this.#sources, pool, () => this.#poolQueue.wake(key)),
       narrator: new Narrator(this.#options, this.#events, pool),
-      elders: () => this.#eldersOf(key),
+      elders: () => eldersOf(this.#pools.informer.get(key) ?? pool, this.#pools.informer.values(), this.#sources),
       startsAt: () => (startsAt ??= this.#intake.reserve(this.#options.clock.now())),
     };
     this.#contexts.set(key, context);
@@ -148,20 +146,6 @@ class Controller implements RunningController {
     context?.observer.close();
     context?.narrator.gone();
     this.#contexts.delete(key);
-  }
-
-  /** Older pools with the same credentials: the same Secret, or another that holds the same. */
-  #eldersOf(key: string): Target[] {
-    const pool = this.#pools.informer.get(key);
-    if (!pool) return [];
-    const accountOf = (each: Pool): string | undefined => this.#contexts.get(poolKey(each))?.observer.account?.id;
-    const secretOf = ({ metadata, spec }: Pool): string => keyOf(metadata.namespace, spec.credentialsRef?.name ?? '');
-    const [secret, account] = [secretOf(pool), accountOf(pool)];
-    return this.#pools.informer
-      .values()
-      .filter((other) => secretOf(other) === secret || accountOf(other) === account)
-      .filter((other) => age(other) < age(pool))
-      .map((other) => targetOf(other, this.#options.settings.clusterID));
   }
 
   #logFailure(key: string, error: unknown, failures: number): void {

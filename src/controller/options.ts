@@ -27,7 +27,7 @@ export interface PoolFigures {
   readonly desired: number;
   readonly shortfall: number;
   readonly borrowed: number;
-  /** Machines by phase: Ready, Creating, Joining, NotReady, Stopped, Failed, Draining, Deleting. */
+  /** Machines by phase. */
   readonly phases: Readonly<Record<string, number>>;
 }
 

@@ -2,6 +2,7 @@ import type { Pool } from '../api/pool.ts';
 import type { Target } from '../clouds/driver.ts';
 import type { Clock } from '../model/clock.ts';
 import { sameJson } from '../model/same-json.ts';
+import { intentOf } from '../plan/decision.ts';
 import { planPool } from '../plan/plan.ts';
 import type { Plan, Snapshot } from '../plan/snapshot.ts';
 import { actOnCloud } from './act-on-cloud.ts';
@@ -23,14 +24,13 @@ export interface PoolContext {
   readonly keeper: SecretKeeper;
   readonly observer: PoolObserver;
   readonly narrator: Narrator;
-  elders(): readonly Target[];
+  elders(): Promise<readonly Target[]>;
   /** When the pool may first be looked at. The first call takes its place in the line. */
   startsAt(): number;
 }
 
 function changesIntent({ pool }: Snapshot, { intent }: Plan): boolean {
-  const { retiring, repairs, held, owed } = pool.status;
-  return !sameJson(intent, { retiring, repairs, held, owed });
+  return !sameJson(intent, intentOf(pool.status));
 }
 
 function isBlip({ pool, memory }: Snapshot, now: number): boolean {
@@ -38,6 +38,12 @@ function isBlip({ pool, memory }: Snapshot, now: number): boolean {
   if (!observe || observe.count >= BLIP.failures || observe.retryAt - now > BLIP.retryWithinMs) return false;
   const passing = ['transient', 'throttled', 'conflict'].includes(observe.failure.kind);
   return passing && pool.status.observedGeneration === pool.metadata.generation;
+}
+
+/** A pool that has not been looked at yet, and shows no sign of needing it. */
+function canWait({ account, reads, nodes }: PoolObserver, { metadata, status }: Pool): boolean {
+  if (account || reads.demanded || status.observedGeneration !== metadata.generation) return false;
+  return nodes.stamped().every(({ ready, notice }) => ready && !notice);
 }
 
 /** Plans, and if the plan would change anything in the cloud or choose a victim, plans again on a new read. */
@@ -60,8 +66,7 @@ async function act(context: PoolContext, snapshot: Snapshot, plan: Plan): Promis
   let { pool } = snapshot;
   if (plan.fillReplicas !== undefined) return pools.fillReplicas(pool, plan.fillReplicas);
   if (changesIntent(snapshot, plan)) {
-    const cleared = { retiring: undefined, repairs: undefined, held: undefined, owed: undefined };
-    pool = await pools.writeStatus(pool, { ...pool.status, ...cleared, ...plan.intent });
+    pool = await pools.writeStatus(pool, { ...pool.status, ...intentOf(plan.intent) });
   }
   if (plan.finalizer) {
     pool = await pools.setProtected(pool, true);
@@ -94,8 +99,7 @@ export async function reconcile(context: PoolContext, given: Pool): Promise<numb
   await observer.nodes.connect(pool);
   const { connectingUntil } = observer.nodes;
   if (connectingUntil !== undefined) return connectingUntil;
-  const edited = pool.status.observedGeneration !== pool.metadata.generation;
-  if (!edited && !observer.account && context.startsAt() > clock.now()) return context.startsAt();
+  if (canWait(observer, pool) && context.startsAt() > clock.now()) return context.startsAt();
 
   for (let turn = 0; ; turn++) {
     const [snapshot, plan] = await look(context, pool, passBegan);

@@ -73,7 +73,7 @@ export class SecretStore {
     if (known) return known;
     const read = readSecret(this.#kube, namespace, name);
     this.#reads.set(key, read);
-    read.catch(() => this.forget(key));
+    read.catch(() => this.#reads.get(key) === read && this.forget(key));
     return read;
   }
 

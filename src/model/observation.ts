@@ -2,6 +2,9 @@ import type { Failure } from './errors.ts';
 import type { Machine } from './machine.ts';
 import type { Owner, Ownership } from './owner.ts';
 
+/** How far a cloud's list of machines is assumed to lag at most. */
+export const LONGEST_LAG_MS = 60_000;
+
 /** How a cloud differs from the others, as far as the planner cares. */
 export interface Traits {
   /** The cloud brings back a lost machine by itself, so a replacement would be one too many. */

@@ -1,3 +1,4 @@
+import type { PoolStatus } from '../api/status.ts';
 import type { Observation, Traits } from '../model/observation.ts';
 import type { Problem } from '../model/problem.ts';
 import type { Goal } from './goal.ts';
@@ -28,10 +29,13 @@ export interface Decision extends Pick<Plan, 'intent' | 'finalizer' | 'fillRepli
   readonly full?: boolean;
 }
 
+export function intentOf({ retiring, repairs, held, owed }: PoolStatus): Plan['intent'] {
+  return { retiring, repairs, held, owed };
+}
+
 /** Changes nothing, and keeps every stored intent. */
 export function standStill({ pool, memory }: Snapshot, goal: Goal, ...problems: (Problem | undefined)[]): Decision {
-  const { retiring, repairs, held, owed } = pool.status;
-  return { goal, intent: { retiring, repairs, held, owed }, cloud: [], nodes: [], problems, memory };
+  return { goal, intent: intentOf(pool.status), cloud: [], nodes: [], problems, memory };
 }
 
 /** A write sent just before a crash may not show in the first read after it. */

@@ -3,7 +3,7 @@ import { problemOf } from '../model/problem.ts';
 import type { Member } from './members.ts';
 import type { Memory } from './memory.ts';
 
-const MOST_LISTED = 50;
+export const MOST_MACHINES_LISTED = 50;
 
 function causeOf(member: Member): Pick<MachineStatus, 'reason' | 'message'> {
   const { machine, phase } = member;
@@ -38,6 +38,6 @@ export function describeMachines(
   for (const { phase } of notable) phases[phase] = (phases[phase] ?? 0) + 1;
 
   const order = ({ phase, name }: MachineStatus): string => `${phase === 'Draining' ? 0 : 1}${name}`;
-  const machines = notable.sort((a, b) => (order(a) < order(b) ? -1 : 1)).slice(0, MOST_LISTED);
+  const machines = notable.sort((a, b) => (order(a) < order(b) ? -1 : 1)).slice(0, MOST_MACHINES_LISTED);
   return { machines: machines.length > 0 ? machines : undefined, phases };
 }

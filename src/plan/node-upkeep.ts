@@ -1,7 +1,7 @@
 import { NODE_ANNOTATIONS, POOL_LABEL } from '../api/names.ts';
 import type { Retirement } from '../api/status.ts';
 import type { NodeInfo, NodePatch, NodeTaint } from '../model/node.ts';
-import type { Observation } from '../model/observation.ts';
+import { LONGEST_LAG_MS, type Observation } from '../model/observation.ts';
 import type { Member } from './members.ts';
 import type { Memory } from './memory.ts';
 import type { Moment } from './pacing.ts';
@@ -9,8 +9,6 @@ import type { NodeAction, Snapshot } from './snapshot.ts';
 
 /** A Ready Node is taken for an earlier machine's only if reads this far apart both say so. */
 const SUPERSEDED_GRACE_MS = 2000;
-/** A new boot id is a reboot, and not another machine, if the cloud still lists the same one this much later. */
-const REBOOT_PROOF_MS = 30_000;
 
 type Wanted = Record<string, string | undefined>;
 
@@ -110,10 +108,11 @@ export function planUpkeep(
       actions.push({ type: 'deleteNode', node });
       continue;
     }
-    const provenAt = node.seenAt + REBOOT_PROOF_MS;
+    // A new boot id is a reboot, and not another machine, if the same one is listed when no list can still lag.
+    const provenAt = node.seenAt + LONGEST_LAG_MS;
     const rebooted = !observation.unsettled && observation.at >= provenAt;
-    if (stampedID === machine.id && stampedBoot !== node.bootID && !rebooted && moment.reached(provenAt))
-      awaitsRead = true;
+    const unproven = stampedID === machine.id && stampedBoot !== node.bootID && observation.at < provenAt;
+    if (unproven && moment.reached(provenAt)) awaitsRead = true;
     const bootID = stampedID !== machine.id || rebooted ? node.bootID : (stampedBoot ?? node.bootID);
     const patch = patchFor(snapshot, node, { machineID: machine.id, bootID }, entryOf.has(machine.id));
     if (patch) actions.push({ type: 'patchNode', node, patch });

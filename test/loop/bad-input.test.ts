@@ -19,7 +19,7 @@ describe.each(CLOUDS)('bad input on %s', (cloud) => {
       (world) => world.setSecret('mine', world.clouds.simulated[cloud].credentials),
     ],
     [
-      '',
+      'CloudRefused',
       'x9',
       { machineType: cloud === 'azure' ? 'Standard_x9' : 'x9' },
       undefined,
@@ -35,7 +35,7 @@ describe.each(CLOUDS)('bad input on %s', (cloud) => {
       world.apply('bad', poolSpec(cloud, overrides));
       await world.advance(5 * MINUTE);
       const stalled = world.condition('bad', 'Stalled');
-      expect(stalled?.reason).toContain(reason);
+      expect(stalled?.reason).toBe(reason);
       expect(stalled?.message).toContain(words);
       expect(eventText(world, 'bad')).toContain(`Warning ${stalled?.reason}`);
       expect(resources(world, cloud)).toEqual([]);

@@ -1,23 +1,64 @@
-import { expect, it } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { poolSpec, SECOND, World } from '../world/world.ts';
+import { reasonIs } from './support.ts';
 
-it('takes up many pools one after another after a restart, and an edited one at once', async () => {
-  const world = new World();
-  const names = Array.from({ length: 70 }, (_, index) => `pool-${index + 10}`);
-  for (const name of names) world.apply(name, poolSpec('azure', { replicas: 0 }));
-  for (const name of names) await world.ready(name);
+const names = Array.from({ length: 70 }, (_, index) => `pool-${index + 10}`);
+
+/** 70 pools, and `web`, which is last in line. */
+async function crowdedWorld(replicas: number, last = poolSpec('azure', { replicas })) {
+  const world = new World({ bootMs: SECOND, joinMs: SECOND });
+  for (const name of names) world.apply(name, poolSpec('azure', { replicas }));
+  await world.advance(3 * SECOND);
+  world.apply('web', last);
   await world.advance(20 * SECOND);
+  expect([...names, 'web'].filter((name) => !world.isReady(name))).toEqual([]);
+  return world;
+}
 
-  const since = world.clock.now();
-  world.restart();
-  world.edit('pool-79', { replicas: 1 });
-  const seen = () =>
-    names.filter((name) =>
-      world.calls.some(({ time, target, path }) => time > since && target === 'azure' && path.includes(name)),
+describe('a new leader', () => {
+  it('takes up many pools one after another, and an edited one at once', async () => {
+    const world = await crowdedWorld(0);
+    const since = world.clock.now();
+    world.restart();
+    world.edit('pool-79', { replicas: 1 });
+    const seen = () =>
+      names.filter((name) =>
+        world.calls.some(({ time, target, path }) => time > since && target === 'azure' && path.includes(name)),
+      );
+    await world.advance(400);
+    expect(seen()).toContain('pool-79');
+    expect(seen().length).toBeLessThan(45);
+    await world.advance(2 * SECOND);
+    expect(seen()).toEqual(names);
+  });
+
+  it.each(['before', 'after'])('replaces at once a machine whose Node failed just %s it started', async (when) => {
+    const world = await crowdedWorld(1);
+    const [machine] = world.machines('web');
+    const since = world.clock.now();
+    world.crash();
+    if (when === 'after') {
+      world.restart();
+      await world.advance(100);
+    }
+    world.vanish(machine!);
+    world.patchNode(machine!, { status: { conditions: [{ type: 'Ready', status: 'Unknown' }] } });
+    if (when === 'before') world.restart();
+    expect(await world.until(() => world.cloudWrites(since).length > 0)).toBeLessThan(800);
+  });
+
+  it('knows the addresses of a pool that it has not taken up yet, under another Secret too', async () => {
+    const addresses = (range: string) => ({ hetzner: { network: { addresses: [range] } } });
+    const world = await crowdedWorld(0, poolSpec('hetzner', addresses('172.16.0.80-172.16.0.89'), { replicas: 0 }));
+    world.crash();
+    world.setSecret('copy', world.clouds.simulated.hetzner.credentials);
+    world.apply(
+      'batch',
+      poolSpec('hetzner', addresses('172.16.0.89-172.16.0.99'), { credentialsRef: { name: 'copy' } }),
     );
-  await world.advance(400);
-  expect(seen()).toContain('pool-79');
-  expect(seen().length).toBeLessThan(45);
-  await world.advance(2 * SECOND);
-  expect(seen()).toEqual(names);
+    world.restart();
+    await world.advance(10 * SECOND);
+    expect(world.machines('batch')).toEqual([]);
+    await reasonIs(world, 'batch', 'AddressOverlap');
+  });
 });

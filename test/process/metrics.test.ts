@@ -15,7 +15,7 @@ const FIGURES: PoolFigures = {
   desired: 5,
   shortfall: 2,
   borrowed: 1,
-  phases: { Ready: 3 },
+  phases: { Ready: 3, Unknown: 2 },
 };
 
 async function serving() {
@@ -52,6 +52,7 @@ test("a pool's figures are served, the same at every scrape, and go with the poo
       `workerpool_pool_borrowed_machines{${LABELS}} 1`,
       `workerpool_pool_machines{${LABELS},phase="Ready"} 3`,
       `workerpool_pool_machines{${LABELS},phase="Failed"} 0`,
+      `workerpool_pool_machines{${LABELS},phase="Unknown"} 2`,
       `workerpool_pool_evictions_total{${LABELS}} 3`,
       `workerpool_pool_lost_machines_total{${LABELS}} 0`,
       'workerpool_replacement_duration_seconds_sum{cloud="azure"} 42',

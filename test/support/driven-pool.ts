@@ -72,7 +72,7 @@ export class DrivenPool {
     const result = await this.driver.add(await this.blueprint(), {
       count,
       isNameTaken: (hostname) => this.takenNames.has(hostname),
-      elders: () => this.elders,
+      elders: async () => this.elders,
     });
     if (result.refusal) this.failures.push(result.refusal);
     return result;

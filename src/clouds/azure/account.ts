@@ -4,7 +4,7 @@ import { CloudError } from '../../model/errors.ts';
 import { Budget, type Priority } from '../budget.ts';
 import type { CloudContext, CloudSettings } from '../driver.ts';
 import type { HttpReply, HttpRequest } from '../transport.ts';
-import { Cached } from './cached.ts';
+import { Cached } from '../cached.ts';
 import { Refusal } from './errors.ts';
 import { sendingThrough } from './http.ts';
 import { signIn, type Identity, type Token } from './identity.ts';

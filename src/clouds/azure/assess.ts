@@ -37,7 +37,7 @@ function whyUnmanageable(target: Target, set: VirtualMachineScaleSet): string | 
 }
 
 function limitOf(set: VirtualMachineScaleSet, image: string): Observation['limit'] {
-  const reason = 'ScaleSetFull';
+  const reason = 'GroupFull';
   if (set.singlePlacementGroup ?? true) {
     const message = 'One placement group holds 100 VMs. Set azure.singlePlacementGroup to false.';
     return { machines: 100, reason, message };

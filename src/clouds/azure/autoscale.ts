@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { CloudError } from '../../model/errors.ts';
 import { pathOf, type Account } from './account.ts';
-import { Cached } from './cached.ts';
+import { Cached } from '../cached.ts';
 import { Refusal } from './errors.ts';
 import { same } from './names.ts';
 

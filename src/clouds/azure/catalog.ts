@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import type { AzureSpec } from '../../api/azure.ts';
+import { ARM_SIZE_NAME, type AzureSpec } from '../../api/azure.ts';
 import { CloudError } from '../../model/errors.ts';
 import type { ResolvedImage } from '../driver.ts';
 import { pathOf, type Account } from './account.ts';
-import { Cached } from './cached.ts';
+import { Cached } from '../cached.ts';
 import { Refusal } from './errors.ts';
 import { follows, imageFor, imageText, isMoving, seriesOf } from './image.ts';
 import { plainLocation } from './names.ts';
@@ -12,7 +12,6 @@ type Architecture = ResolvedImage['architecture'];
 
 const SIZES_KEPT_MS = 24 * 3_600_000;
 const UNKNOWN_SIZE_RECHECK_MS = 300_000;
-const ARM_SIZE_NAME = /^Standard_[A-Z]+\d+(-\d+)?[a-z]*p[a-z]*_/i;
 
 const skuSchema = z.object({
   resourceType: z.string(),

@@ -30,12 +30,7 @@ export function createAzure(context: CloudContext, settings: CloudSettings['azur
         if (--shared.drivers === 0) accounts.delete(key);
       });
     },
-    budgets() {
-      const byName = Map.groupBy(accounts.values(), ({ account }) => account.name);
-      return [...byName].map(([name, namesakes]) => ({
-        account: name,
-        remaining: Math.floor(Math.min(...namesakes.map(({ account }) => account.reads.remaining))),
-      }));
-    },
+    budgets: () =>
+      [...accounts.values()].map(({ account }) => ({ account: account.name, remaining: account.reads.remaining })),
   };
 }

@@ -52,7 +52,7 @@ export function foundation(target: Target): VirtualMachineScaleSet {
       evictionPolicy: spot ? 'Delete' : undefined,
       billingProfile: spot && Number(azure.maxPrice) > 0 ? { maxPrice: Number(azure.maxPrice) } : undefined,
       osProfile: {
-        computerNamePrefix: azure.computerNamePrefix ?? `${name.replaceAll('_', '-').slice(0, 57)}-`,
+        computerNamePrefix: azure.computerNamePrefix ?? `${name}-`,
         adminUsername: admin.username,
         allowExtensionOperations: azure.vmAgent,
         linuxConfiguration: { disablePasswordAuthentication: true, provisionVMAgent: azure.vmAgent },

@@ -1,12 +1,11 @@
 import type { Machine } from '../../model/machine.ts';
+import { LONGEST_LAG_MS } from '../../model/observation.ts';
 import type { ComputeApi } from './api.ts';
 import { idOf, machineOf } from './machines.ts';
 import type { Place } from './marks.ts';
 import type { Reading } from './reading.ts';
 import { isLeaving } from './resources.ts';
 
-/** How far a list of members is assumed to lag at most. */
-const LONGEST_LAG_MS = 60_000;
 /** A list that lags is caught by a sample, and calls must not grow with machines. */
 const MAX_PROBES = 3;
 

@@ -1,18 +1,17 @@
-import { backoffMs } from '../../model/clock.ts';
-import { digest } from '../../model/digest.ts';
-import { CloudError, type Failure } from '../../model/errors.ts';
+import { CloudError } from '../../model/errors.ts';
 import type { Machine } from '../../model/machine.ts';
-import type { Change, CloudWrite, Observation, Traits } from '../../model/observation.ts';
+import type { Change, Observation, Traits } from '../../model/observation.ts';
 import type { Budget } from '../budget.ts';
 import type { AddRequest, Blueprint, CloudContext, Driver, ObserveRequest, ResolvedImage, Target } from '../driver.ts';
 import type { ComputeApi } from './api.ts';
 import { Census } from './census.ts';
-import { unlessMissing } from './errors.ts';
+import { TemplateCollector } from './collector.ts';
 import { resolveImage } from './image.ts';
 import { idOf } from './machines.ts';
 import { parseTemplatePath, type Place, templatePath, withoutMark } from './marks.ts';
 import { type Model, modelOf } from './model.ts';
 import { Reader, type Reading, unusedTemplates, whyUnmanageable } from './reading.ts';
+import { Refusals } from './refusals.ts';
 import { type Group, isLeaving, nameOf, templatePathOf } from './resources.ts';
 import { checkSize, liveFields, USER_DATA } from './template.ts';
 import { Writes } from './writes.ts';
@@ -23,9 +22,6 @@ const LIMIT = {
   message: 'A zonal managed instance group holds 1000 VMs. Add a second pool.',
 };
 const CALLS_PER_POLL = 2;
-const HELD_TEMPLATE_MS = 600_000;
-
-const keyOf = (model: Model): string => digest([model.template.name, model.group]);
 
 export class GcpDriver implements Driver {
   readonly close: () => void;
@@ -36,12 +32,9 @@ export class GcpDriver implements Driver {
   readonly #reader: Reader;
   readonly #census: Census;
   readonly #writes: Writes;
-  /** When to try again to delete a template that something else holds. */
-  readonly #held = new Map<string, number>();
+  readonly #collector: TemplateCollector;
+  readonly #refusals: Refusals;
   #last?: { reading: Reading; blocked?: string };
-  /** The template that the group is about to get, which must not be collected. */
-  #wanted?: string;
-  #refused?: { key: string; failure: Failure; times: number; until: number };
   #addsByName = true;
 
   constructor(context: CloudContext, api: ComputeApi, place: Place, budget: Budget, close: () => void) {
@@ -53,6 +46,8 @@ export class GcpDriver implements Driver {
     this.#reader = new Reader(api, place);
     this.#census = new Census(api, place);
     this.#writes = new Writes(api, place, context.clock);
+    this.#collector = new TemplateCollector(api, place, context.clock, this.#reader, this.#writes);
+    this.#refusals = new Refusals(context.clock);
   }
 
   traits(): Traits {
@@ -98,7 +93,7 @@ export class GcpDriver implements Driver {
       unsettled: this.#writes.waiting ?? doubt,
       failures,
       applied: made && image && made.series === mark?.series ? { model: made.model, image } : undefined,
-      needsTending: (ownership === 'ours' || ownership === 'absent') && this.#collectable(reading).length > 0,
+      needsTending: (ownership === 'ours' || ownership === 'absent') && this.#collector.collectable(reading).length > 0,
       leftovers: unused.length > 0,
       rivals: autoscaler ? [{ name: `GCP autoscaler ${nameOf(autoscaler)}`, yieldsToAdoption: false }] : [],
       unmanageable: whyUnmanageable(target, reading),
@@ -122,13 +117,13 @@ export class GcpDriver implements Driver {
     checkSize(model.fields);
     if (this.#writes.waiting || this.#writes.isCollecting(name)) return [];
 
-    if (!this.#refusal(model)) {
+    if (!this.#refusals.of(model)) {
       if (reading.templates.includes(name)) await this.#writeGroup(model, group);
       else await this.#insertTemplate(model);
     }
-    const refusal = this.#refusal(model);
+    const refusal = this.#refusals.of(model);
     if (!refusal) return [];
-    await this.#collect('tend', reading);
+    await this.#collector.collect('tend', reading);
     throw new CloudError(refusal.kind, refusal.message, { retryAfterMs: refusal.retryAfterMs });
   }
 
@@ -174,15 +169,15 @@ export class GcpDriver implements Driver {
   }
 
   tend(): Promise<void> {
-    return this.#collect('tend', this.#trusted());
+    return this.#collector.collect('tend', this.#trusted());
   }
 
   async destroy(): Promise<void> {
     const reading = this.#trusted();
-    this.#wanted = undefined;
-    this.#held.clear();
+    this.#collector.wanted = undefined;
+    this.#collector.retryHeld();
     if (this.#writes.waiting) return;
-    if (reading.ownership !== 'ours') return this.#collect('destroy', reading);
+    if (reading.ownership !== 'ours') return this.#collector.collect('destroy', reading);
     const removes = reading.members.map(idOf);
     await this.#writes.send(this.#api.deleteGroup(), {
       write: 'destroy',
@@ -195,9 +190,9 @@ export class GcpDriver implements Driver {
   /** The templates in use keep their marks, since a template cannot be changed. */
   async release(): Promise<void> {
     const reading = this.#trusted();
-    this.#wanted = undefined;
+    this.#collector.wanted = undefined;
     if (this.#writes.waiting) return;
-    await this.#collect('release', reading);
+    await this.#collector.collect('release', reading);
     if (!reading.group || reading.ownership !== 'ours') return;
     const patch = { fingerprint: reading.group.fingerprint, description: withoutMark(reading.group.description) };
     await this.#writes.send(this.#api.patchGroup(patch), {
@@ -210,7 +205,7 @@ export class GcpDriver implements Driver {
   #model(blueprint: Blueprint): Model {
     if (!this.#last) throw new CloudError('conflict', 'The group has not been read yet.');
     const model = modelOf(this.#place, blueprint, this.#last.reading);
-    this.#wanted = this.#refusal(model) ? undefined : model.template.name;
+    this.#collector.wanted = this.#refusals.of(model) ? undefined : model.template.name;
     return model;
   }
 
@@ -237,49 +232,13 @@ export class GcpDriver implements Driver {
           templatePathOf(next) === path &&
           next.description === model.group.description &&
           next.fingerprint !== group?.fingerprint,
-        failed: (failure) => this.#refuse(model, failure),
+        failed: (failure) => {
+          this.#reader.forgetTemplates();
+          if (this.#refusals.note(model, failure)) this.#collector.wanted = undefined;
+        },
       });
     } catch (error) {
-      if (!this.#refusal(model)) throw error;
-    }
-  }
-
-  /** Each attempt makes a template, which succeeds, so the caller's back-off would start afresh every time. */
-  #refuse(model: Model, failure: Failure): void {
-    this.#reader.forgetTemplates();
-    if (['conflict', 'throttled', 'transient'].includes(failure.kind)) return;
-    const key = keyOf(model);
-    const times = this.#refused?.key === key ? this.#refused.times + 1 : 1;
-    this.#refused = { key, failure, times, until: this.#context.clock.now() + backoffMs(times, 15_000, 300_000) };
-    this.#wanted = undefined;
-  }
-
-  #refusal(model: Model): Failure | undefined {
-    const retryAfterMs = (this.#refused?.until ?? 0) - this.#context.clock.now();
-    if (retryAfterMs <= 0 || this.#refused?.key !== keyOf(model)) return undefined;
-    return { kind: this.#refused.failure.kind, message: this.#refused.failure.message, retryAfterMs };
-  }
-
-  #collectable(reading: Reading): string[] {
-    const now = this.#context.clock.now();
-    for (const [name, until] of this.#held) if (until <= now) this.#held.delete(name);
-    return unusedTemplates(this.#place, reading).filter(
-      (name) => name !== this.#wanted && !this.#held.has(name) && !this.#writes.isCollecting(name),
-    );
-  }
-
-  async #collect(write: CloudWrite, reading: Reading): Promise<void> {
-    for (const name of this.#collectable(reading)) {
-      this.#reader.forgetTemplates();
-      const sent = this.#writes.send(this.#api.deleteTemplate(name), {
-        write,
-        what: `delete template ${name}`,
-        collects: name,
-        shows: ({ templates }) => !templates.includes(name),
-        failed: ({ kind }) =>
-          kind !== 'throttled' && this.#held.set(name, this.#context.clock.now() + HELD_TEMPLATE_MS),
-      });
-      await unlessMissing(sent);
+      if (!this.#refusals.of(model)) throw error;
     }
   }
 

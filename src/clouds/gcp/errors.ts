@@ -3,7 +3,8 @@ import { CloudError, type Failure, type FailureKind } from '../../model/errors.t
 import { HIDDEN, parseJson, withoutEchoes } from '../replies.ts';
 import type { HttpReply } from '../transport.ts';
 
-export const NOT_FOUND = 'NotFound';
+/** Compute itself says that there is no such resource. */
+class Missing extends CloudError {}
 
 /** A refused metadata value is hidden even when we do not know which secret it holds. */
 export function scrub(message: string, secret = ''): string {
@@ -28,8 +29,8 @@ export function refusalOf({ status, body }: HttpReply, secret: string): CloudErr
   // A 404 that is not Compute's own, such as a proxy's, proves nothing absent.
   if (!error) return new CloudError(status === 429 ? 'throttled' : 'transient', `GCP answered with HTTP ${status}.`);
   const reason = error.errors?.[0]?.reason ?? '';
-  const extra = status === 404 && reason === 'notFound' ? { reason: NOT_FOUND } : {};
-  return new CloudError(kindOfRefusal(status, reason), scrub(error.message, secret), extra);
+  const Refusal = status === 404 && reason === 'notFound' ? Missing : CloudError;
+  return new Refusal(kindOfRefusal(status, reason), scrub(error.message, secret));
 }
 
 const KINDS: readonly (readonly [RegExp, FailureKind])[] = [
@@ -53,7 +54,7 @@ export async function unlessMissing<Value>(read: Promise<Value>): Promise<Value 
   try {
     return await read;
   } catch (error) {
-    if (error instanceof CloudError && error.reason === NOT_FOUND) return undefined;
+    if (error instanceof Missing) return undefined;
     throw error;
   }
 }

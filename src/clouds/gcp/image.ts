@@ -30,7 +30,10 @@ export async function resolveImage(
     if (fits(known?.architecture) && !fromOtherField) return { image: pinned, architecture };
   }
 
-  const found = await api.image(path);
+  const found = await unlessMissing(api.image(path));
+  if (!found) {
+    throw new CloudError('invalid', `GCP has no image ${path}. Correct the pool's image.`, { reason: 'ImageNotFound' });
+  }
   if (!fits(found.architecture)) {
     const field = architecture === 'arm64' ? 'arm64Image' : 'image';
     throw new CloudError(

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Clock } from '../../model/clock.ts';
 import { CloudError } from '../../model/errors.ts';
+import { Cached } from '../cached.ts';
 import type { Client, Query } from './client.ts';
 import { meta, named } from './replies.ts';
 
@@ -21,22 +22,18 @@ export type Image = z.output<typeof image>;
 export type Network = z.output<typeof network> & { readonly balancerAddresses: readonly string[] };
 
 /** How old a look-up may be when a server is about to be made from it, and when it only informs a poll. */
-export const RECENT_MS = 60_000;
+const RECENT_MS = 60_000;
 export const ANY_AGE_MS = 3_600_000;
 
-/** Remembers successes, and shares a look-up that is under way. */
 function cached<Value>(
   clock: Clock,
   load: (key: Reference) => Promise<Value>,
 ): (key: Reference, maxAgeMs?: number) => Promise<Value> {
-  const entries = new Map<Reference, { at: number; value: Promise<Value> }>();
+  const entries = new Map<Reference, Cached<Value>>();
   return (key, maxAgeMs = RECENT_MS) => {
-    const entry = entries.get(key);
-    if (entry && clock.now() - entry.at < maxAgeMs) return entry.value;
-    const value = load(key);
-    entries.set(key, { at: clock.now(), value });
-    value.catch(() => entries.delete(key));
-    return value;
+    const entry = entries.get(key) ?? new Cached(clock, () => load(key));
+    entries.set(key, entry);
+    return entry.get(maxAgeMs);
   };
 }
 

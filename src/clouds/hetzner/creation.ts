@@ -50,7 +50,7 @@ export class Creation {
   }
 
   async add(blueprint: Blueprint, request: AddRequest, occupancy: Occupancy): ReturnType<Driver['add']> {
-    const { references, network } = await preflight(this.#project.catalogue, blueprint, request.elders());
+    const { references, network } = await preflight(this.#project.catalogue, blueprint, await request.elders());
     const { limit, addresses } = roomOf(hetznerOf(blueprint.spec), { ...occupancy, network });
     const strays: Server[] = [];
     const names = this.#freeNames(blueprint, request, occupancy, strays);

@@ -9,7 +9,7 @@ import { secretNotFound, type Sources, untrusted } from './sources.ts';
 
 export interface Account {
   readonly driver: Driver;
-  /** The same for all pools with the same credentials. Never shown or stored. */
+  /** Changes with the credentials. Never shown or stored. */
   readonly id: string;
   /** Fit for status. */
   readonly fingerprint: string;

@@ -1,28 +1,19 @@
 import { NODE_ANNOTATIONS, POOL_ANNOTATIONS } from '../../api/names.ts';
 import type { Pool } from '../../api/pool.ts';
-import { userDataOf } from '../../bootstrap/placeholders.ts';
-import type { Blueprint, ResolvedImage, Target } from '../../clouds/driver.ts';
-import { digest } from '../../model/digest.ts';
+import type { Blueprint, Target } from '../../clouds/driver.ts';
 import { CloudError } from '../../model/errors.ts';
-import { imageSourceOf, isCurrent, modelOf } from '../../model/model-hash.ts';
+import { imageSourceOf, modelOf } from '../../model/model-hash.ts';
 import type { Observation } from '../../model/observation.ts';
 import { ownerText } from '../../model/owner.ts';
-import { delay, type Problem, problemOf } from '../../model/problem.ts';
+import { delay, problemOf } from '../../model/problem.ts';
 import { borrowersOf, lenderOf } from '../../plan/chain.ts';
 import { freshMemory, type Memory, type Step, withoutSetbacks, withSetback } from '../../plan/memory.ts';
-import type { BlueprintView, CloudView, Snapshot } from '../../plan/snapshot.ts';
+import type { CloudView, Snapshot } from '../../plan/snapshot.ts';
 import { type Account, openAccount } from './account.ts';
+import { BlueprintSource, type Wish } from './blueprint-source.ts';
 import { NodeSource } from './node-source.ts';
 import { pollIntervalOf, ReadSchedule } from './read-schedule.ts';
-import { secretValue, type Sources, targetOf } from './sources.ts';
-
-/** What follows from the spec and annotations alone, worked out once for each edit. */
-interface Wish {
-  readonly version: string;
-  readonly target: Target;
-  readonly model: string;
-  readonly imageSource: string;
-}
+import { type Sources, targetOf } from './sources.ts';
 
 /** Gathers one pool's snapshots, and holds what is kept between them. It writes nothing. */
 export class PoolObserver {
@@ -30,16 +21,14 @@ export class PoolObserver {
   readonly reads = new ReadSchedule();
   memory: Memory;
   account?: Account;
-  /** What the latest snapshot's `changes` were worked out from. */
-  blueprint?: Blueprint;
   readonly #sources: Sources;
+  readonly #blueprints: BlueprintSource;
   #wish: Wish;
   #observation?: Observation;
-  #resolved?: { readonly wish: string; readonly image: ResolvedImage };
-  #bootstrap?: { readonly secret: string; readonly digest: string };
 
   constructor(sources: Sources, pool: Pool, wake: () => void) {
     this.#sources = sources;
+    this.#blueprints = new BlueprintSource(sources, this);
     this.#wish = this.#wishOf(pool, '');
     this.memory = freshMemory(pool.status, sources.clock.now());
     this.nodes = new NodeSource(sources, {
@@ -53,6 +42,11 @@ export class PoolObserver {
 
   get target(): Target {
     return this.#wish.target;
+  }
+
+  /** What the latest snapshot's `changes` were worked out from. */
+  get blueprint(): Blueprint | undefined {
+    return this.#blueprints.latest;
   }
 
   /** When there is next something to read. */
@@ -87,7 +81,7 @@ export class PoolObserver {
       this.#startAfresh();
     }
     const cloud = await this.#viewCloud(pool);
-    const blueprint = await this.#viewBlueprint(pool, cloud);
+    const blueprint = await this.#blueprints.view(pool, this.#wish, cloud, this.account);
     const neighbours = this.#sources.neighbours(pool.metadata.namespace);
     return {
       pool,
@@ -135,7 +129,8 @@ export class PoolObserver {
     const account = await openAccount(this.#sources, pool, this.target, this.account);
     if (('driver' in account ? account : undefined) !== this.account) {
       this.account?.driver.close();
-      this.account = this.#observation = this.#resolved = undefined;
+      this.account = this.#observation = undefined;
+      this.#blueprints.forgetImage();
       this.#startAfresh();
     }
     if (!('driver' in account)) return { problem: account };
@@ -167,54 +162,6 @@ export class PoolObserver {
     this.memory = withoutSetbacks(this.memory, 'observe');
     for (const { write, failure } of this.#observation.failures) {
       this.memory = withSetback(this.memory, write, failure, clock.now());
-    }
-  }
-
-  /** A moving image stays where status, or failing that the cloud, says that it was pinned. */
-  async #resolveImage(pool: Pool, observation: Observation, { driver }: Account): Promise<ResolvedImage | undefined> {
-    const { model, imageSource } = this.#wish;
-    const wish = model + imageSource;
-    if (this.#resolved?.wish === wish) return this.#resolved.image;
-    if ((this.memory.setbacks.resolveImage?.retryAt ?? 0) > this.#sources.clock.now()) return undefined;
-    const { applied } = observation;
-    const readBack = applied && isCurrent(applied.model, model) ? applied.image : undefined;
-    const pinned = pool.status.imageSource === imageSource ? pool.status.image : readBack;
-    const image = await this.attempt('resolveImage', () => driver.resolveImage(this.target, pinned));
-    if (!image) return undefined;
-    this.#resolved = { wish, image };
-    this.memory = withoutSetbacks(this.memory, 'resolveImage');
-    return image;
-  }
-
-  async #viewBlueprint(pool: Pool, cloud: CloudView): Promise<BlueprintView> {
-    const { account } = this;
-    const unneeded: Problem = delay('WaitingForCloud', 'No machine can be made at present.');
-    this.blueprint = undefined;
-    if (!cloud.observation) return { problem: cloud.problem };
-    if (!account || pool.metadata.deletionTimestamp) return { problem: unneeded };
-
-    const { namespace, name } = pool.metadata;
-    const secret = await secretValue(this.#sources, pool, 'bootstrap.secretRef', pool.spec.bootstrap.secretRef);
-    if (secret.problem) return secret;
-    const source = secret.digest + pool.spec.bootstrap.secretRef.key;
-    if (this.#bootstrap?.secret !== source) {
-      this.#bootstrap = { secret: source, digest: digest([namespace, name, digest(secret.value)]) };
-      this.memory = withoutSetbacks(this.memory, 'applyModel', 'add');
-    }
-    const resolved = await this.#resolveImage(pool, cloud.observation, account);
-    if (!resolved) {
-      const failure = this.memory.setbacks.resolveImage?.failure;
-      return { problem: failure ? problemOf(failure) : unneeded };
-    }
-    try {
-      const { model, imageSource } = this.#wish;
-      const blueprint = { ...this.target, ...resolved, model, userData: userDataOf(secret.value, name, pool.spec) };
-      const changes = account.driver.changes(blueprint);
-      this.blueprint = blueprint;
-      return { changes, image: resolved.image, imageSource, bootstrap: this.#bootstrap.digest };
-    } catch (error) {
-      if (!(error instanceof CloudError)) throw error;
-      return { problem: problemOf(error) };
     }
   }
 }

@@ -21,6 +21,10 @@ export class ReadSchedule {
     return Math.min(this.#pollAt, this.#demand?.at ?? Infinity);
   }
 
+  get demanded(): boolean {
+    return this.#demand !== undefined;
+  }
+
   /** What was read no longer holds, or may not be acted on. */
   invalidate(now: number): void {
     this.#stirredAt = now;

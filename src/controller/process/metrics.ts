@@ -5,7 +5,7 @@ import type { HttpReply, Transport } from '../../clouds/transport.ts';
 import type { Clock } from '../../model/clock.ts';
 import type { PoolFigures, PoolName, RunningController, Telemetry } from '../options.ts';
 
-const PHASES = ['Ready', 'Creating', 'Joining', 'NotReady', 'Stopped', 'Failed', 'Draining', 'Deleting'];
+const PHASES = ['Ready', 'Creating', 'Joining', 'NotReady', 'Stopped', 'Failed', 'Unknown', 'Draining', 'Deleting'];
 /** Not `namespace`, which Prometheus sets to the controller's own. */
 const POOL_LABELS = ['pool_namespace', 'pool', 'cloud'];
 
@@ -55,7 +55,7 @@ export class Metrics implements Telemetry {
       sampled(`pool_${name}`, help, POOL_LABELS, () => this.#seen().map(([labels, pool]) => [labels, +read(pool)]));
 
     ofLoop('leader', 'Whether this replica runs the loop.', () => 1);
-    ofLoop('queue_depth', 'Pools that are due and wait for a reconcile.', (loop) => loop.queueDepth());
+    ofLoop('queue_depth', 'Pools whose reconcile is running or due.', (loop) => loop.queueDepth());
     ofLoop(
       'longest_wait_seconds',
       'Age of the oldest running or due reconcile.',

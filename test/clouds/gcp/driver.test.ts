@@ -315,6 +315,15 @@ describe('GCP images', () => {
     },
   );
 
+  it('that do not exist are reported as such', async () => {
+    const { pool, simulated } = setUp();
+    const handle = simulated.handle.bind(simulated);
+    const error = { message: 'The resource was not found', errors: [{ reason: 'notFound' }] };
+    simulated.handle = (request) =>
+      request.url.pathname.includes('/images/') ? { status: 404, body: { error } } : handle(request);
+    await expect(pool.blueprint()).rejects.toMatchObject({ kind: 'invalid', reason: 'ImageNotFound' });
+  });
+
   it('of the wrong architecture are refused, with the remedy', async () => {
     const { pool } = setUp({ machineType: arm.machineType });
     await expect(pool.blueprint()).rejects.toMatchObject({

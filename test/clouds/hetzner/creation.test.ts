@@ -32,7 +32,7 @@ describe('images', () => {
     const { pool } = setUp();
     await pool.observe();
     const blueprint = { ...(await pool.blueprint()), ...(await pool.driver.resolveImage(pool.target, '4999')) };
-    const request = { count: 1, isNameTaken: () => false, elders: () => [] };
+    const request = { count: 1, isNameTaken: () => false, elders: async () => [] };
     await expect(pool.driver.add(blueprint, request)).rejects.toThrow('pinned image 4999 no longer exists');
   });
 });

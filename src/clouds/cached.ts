@@ -1,4 +1,4 @@
-import type { Clock } from '../../model/clock.ts';
+import type { Clock } from '../model/clock.ts';
 
 /** One read that many callers share, while it is under way and afterwards. A failure is not kept. */
 export class Cached<T> {
