@@ -9,7 +9,7 @@ import { Command } from 'commander';
 import { z } from 'zod';
 import { POOL_LABEL, poolPath } from '../src/api/names.ts';
 import { messageOf } from '../src/model/log.ts';
-import { shellWord } from '../src/sandbox/environment.ts';
+import { shellWord } from '../src/model/shell.ts';
 import { stayUp, withSandbox } from '../src/sandbox/foreground.ts';
 import type { Sandbox } from '../src/sandbox/sandbox.ts';
 import type { SimulatedMachine } from '../src/sandbox/simulated/cloud.ts';

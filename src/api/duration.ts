@@ -1,3 +1,5 @@
+export const DURATION = /^(0|(\d{1,6}(\.\d+)?(ms|s|m|h))+)$/;
+
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 
 /** Milliseconds in a Go duration that the schema has already accepted. */

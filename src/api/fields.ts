@@ -1,6 +1,7 @@
 // Bounds and rules are metadata, enforced by the CRD and not by zod. So parsing stays cheap, and the controller can
 // read any pool that an API server has stored, even one admitted by an earlier release's rules.
 import { z } from 'zod';
+import { DURATION } from './duration.ts';
 import { format, matches, type Rule } from './rules.ts';
 
 export const MAX_REPLICAS = 1000;
@@ -47,8 +48,6 @@ export function countOrPercent(description: string): IntOrString {
     }),
   );
 }
-
-export const DURATION = /^(0|(\d{1,6}(\.\d+)?(ms|s|m|h))+)$/;
 
 export function duration(description: string, ...rules: Rule[]): z.ZodString {
   return text(description, 32, format(DURATION, 'a duration in h, m, s or ms, such as 90s or 1h30m'), ...rules);

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { about, DURATION, duration, flag, integer, list, text, textMap } from './fields.ts';
+import { DURATION } from './duration.ts';
+import { about, duration, flag, integer, list, text, textMap } from './fields.ts';
 import { eachKey, format, immutable, matches } from './rules.ts';
 
 export const GCP_NAME = /^[a-z]([-a-z0-9]*[a-z0-9])?$/;

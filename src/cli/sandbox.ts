@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { durationMs } from '../api/duration.ts';
+import { DURATION, durationMs } from '../api/duration.ts';
 import type { ListenAddress } from '../controller/process/config.ts';
 import { QUIRKS } from '../sandbox/quirks.ts';
 import { listenAddress, trueOrFalse } from './flag-values.ts';
@@ -22,7 +22,7 @@ interface SandboxFlags {
 const LONGEST_DELAY_MS = 24 * 3_600_000;
 
 function delay(text: string): number {
-  if (!/^(0|(\d+(\.\d+)?(ms|s|m|h))+)$/.test(text) || durationMs(text) > LONGEST_DELAY_MS) {
+  if (!DURATION.test(text) || durationMs(text) > LONGEST_DELAY_MS) {
     throw new InvalidArgumentError('It must be a duration of at most 24h, such as 500ms, 2s or 1m30s.');
   }
   return durationMs(text);

@@ -1,5 +1,6 @@
 import { mkdir, readFile, rename, rm, symlink, writeFile } from 'node:fs/promises';
 import { delimiter, join } from 'node:path';
+import { shellWord } from '../model/shell.ts';
 import type { SimulatedCloudName } from './simulated/cloud.ts';
 
 export type Environment = Readonly<Record<string, string>>;
@@ -45,9 +46,6 @@ export async function linkCommands(dir: string, cli: string): Promise<void> {
     await symlink(target, join(dir, 'bin', name));
   }
 }
-
-export const shellWord = (value: string): string =>
-  /^[\w@%+=:,./-]+$/.test(value) ? value : `'${value.replaceAll("'", String.raw`'\''`)}'`;
 
 /** The file's appearing means that the sandbox is ready, so it appears whole. */
 export async function writeEnvFile(dir: string, env: Environment): Promise<void> {

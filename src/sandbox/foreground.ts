@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
-import { shellWord } from './environment.ts';
+import { shellWord } from '../model/shell.ts';
 import { type Sandbox, type SandboxOptions, startSandbox } from './sandbox.ts';
 
 /** Starts a sandbox, hands it to `use`, and stops it when `use` ends or a signal arrives. */

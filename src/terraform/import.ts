@@ -1,8 +1,9 @@
+import { shellWord } from '../model/shell.ts';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
 import { bootstrapData, type BootstrapFile } from './bootstrap.ts';
 import { findPools, type ImportedPool, type Selection, type Skipped } from './pools.ts';
-import { removalOf, shellWord } from './removed.ts';
+import { removalOf } from './removed.ts';
 import type { Resource } from './state.ts';
 
 export interface OutputFile {

@@ -1,3 +1,4 @@
+import { shellWord } from '../model/shell.ts';
 import type { ImportedPool, Skipped } from './pools.ts';
 import type { Resource } from './state.ts';
 
@@ -10,10 +11,6 @@ export interface Removal {
 const HEADER = `# Makes Terraform (1.7 or later) or OpenTofu forget these resources without destroying them.
 # Delete each resource's own block, and apply only a plan that says "0 to destroy".
 `;
-
-export function shellWord(word: string): string {
-  return /^[-\w./=]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
-}
 
 export function removalOf(resources: Resource[], pools: readonly ImportedPool[], skipped: readonly Skipped[]): Removal {
   // A template that a group left in Terraform also uses must stay there.

@@ -115,7 +115,7 @@ test('uninstalling keeps the CRD and the pools, and another release can take the
 
 test("a workload cluster's role gives a token for Nodes and drains alone", async () => {
   kubectl('apply -f deploy/roles/workload-cluster.yaml');
-  expect(grants('kube-system:workerpool-remote', 'default')).toEqual(NODES.toSorted());
+  expect(grants('kube-system:workerpool-remote', 'default')).toEqual([...NODES, 'poddisruptionbudgets: list'].toSorted());
   const secret = () => get('secret workerpool-remote -n kube-system');
   await eventually(() => expect(secret().data).toHaveProperty('token'));
   const api = createKubeApi(parseInlineKubeconfig(kubeconfigText({ ...plane, token: atob(secret().data.token) })), systemClock);
