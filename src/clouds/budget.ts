@@ -22,6 +22,7 @@ export class Budget {
   readonly #limits: BudgetLimits;
   readonly #clock: Clock;
   readonly #pollRates = new Map<unknown, number>();
+  readonly #lastTurnAt = { read: 0, poll: 0 };
   #pollRate = 0;
   #tokens: number;
   #countedAt: number;
@@ -39,15 +40,19 @@ export class Budget {
     return Math.min(this.#limits.size, this.#tokens + refilled);
   }
 
-  /** Takes one call's token, or throws a throttled CloudError that says when there will be one. */
-  spend(priority: Priority): void {
+  /**
+   * Takes one call's token, or throws a throttled CloudError that says when to come back. A read of several calls starts
+   * again if any is refused, so readers that came back for each new token would use them all and never finish. Each is
+   * instead given a turn of its own, with `turn` calls saved up for it.
+   */
+  spend(priority: Priority, turn = 0): void {
     const paused = this.#pause.until - this.#clock.now();
     if (paused > 0) throw new CloudError('throttled', this.#pause.message, { retryAfterMs: paused });
-    const { name, size, perSecond, reserve = 0 } = this.#limits;
+    const { name, size, reserve = 0 } = this.#limits;
     const remaining = this.remaining;
     const missing = size * (reserve + HEADROOM[priority]) + 1 - remaining;
     if (missing > 0) {
-      const retryAfterMs = Math.ceil((missing / perSecond) * 1000);
+      const retryAfterMs = this.#nextTurnMs(priority, missing, turn);
       throw new CloudError('throttled', `Waiting for ${name} to refill.`, { retryAfterMs });
     }
     this.report(remaining - 1);
@@ -76,5 +81,13 @@ export class Budget {
   forget(poller: unknown): void {
     this.#pollRate -= this.#pollRates.get(poller) ?? 0;
     this.#pollRates.delete(poller);
+  }
+
+  #nextTurnMs(priority: Priority, missing: number, turn: number): number {
+    const now = this.#clock.now();
+    const refillMs = (calls: number): number => Math.ceil((calls / this.#limits.perSecond) * 1000);
+    if (priority === 'write' || turn === 0) return refillMs(missing);
+    this.#lastTurnAt[priority] = Math.max(this.#lastTurnAt[priority], now + refillMs(missing)) + refillMs(turn);
+    return this.#lastTurnAt[priority] - now;
   }
 }

@@ -16,7 +16,7 @@ import type { SecretKeeper } from './secret-keeper.ts';
 /** Status is written after at most this many turns of acting. */
 const MOST_TURNS = 4;
 /** A settled pool's status is not rewritten for a failed read that is about to be tried again. */
-const BLIP = { failures: 3, retryWithinMs: 5000 };
+const BLIP = { failures: 3, retryWithinMs: 5000, turnWithinMs: 60_000 };
 
 export interface PoolContext {
   readonly clock: Clock;
@@ -35,7 +35,10 @@ function changesIntent({ pool }: Snapshot, { intent }: Plan): boolean {
 
 function isBlip({ pool, memory }: Snapshot, now: number): boolean {
   const { observe } = memory.setbacks;
-  if (!observe || observe.count >= BLIP.failures || observe.retryAt - now > BLIP.retryWithinMs) return false;
+  if (!observe || observe.count >= BLIP.failures) return false;
+  // A low budget refuses every poll once, and lets the retry through.
+  const awaitsTurn = observe.count === 1 && observe.failure.kind === 'throttled';
+  if (observe.retryAt - now > (awaitsTurn ? BLIP.turnWithinMs : BLIP.retryWithinMs)) return false;
   const passing = ['transient', 'throttled', 'conflict'].includes(observe.failure.kind);
   return passing && pool.status.observedGeneration === pool.metadata.generation;
 }

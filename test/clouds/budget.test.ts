@@ -5,9 +5,9 @@ import { VirtualClock } from '../support/virtual-clock.ts';
 function setUp(reserve?: number) {
   const clock = new VirtualClock();
   const budget = new Budget({ name: 'the test budget', size: 100, perSecond: 2, reserve }, clock);
-  const refusal = (priority: Priority) => {
+  const refusal = (priority: Priority, turn?: number) => {
     try {
-      budget.spend(priority);
+      budget.spend(priority, turn);
     } catch (error) {
       return error;
     }
@@ -35,6 +35,13 @@ describe('Budget', () => {
     expect(refusal('read')).toBeDefined();
     await clock.advance(1);
     expect(refusal('read')).toBeUndefined();
+  });
+
+  it('gives refused readers one turn each, and lets no write wait behind them', () => {
+    const { budget, refusal } = setUp();
+    budget.report(0);
+    const refusals = (['read', 'read', 'read', 'write'] as const).map((priority) => refusal(priority, 4));
+    expect(refusals).toMatchObject([5000, 7000, 9000, 500].map((retryAfterMs) => ({ retryAfterMs })));
   });
 
   it('refills up to its size, and not backwards when the clock is set back', async () => {

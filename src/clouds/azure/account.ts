@@ -2,9 +2,9 @@ import { createComputeManagement, type ComputeManagementContext } from '@azure/a
 import { z } from 'zod';
 import { CloudError } from '../../model/errors.ts';
 import { Budget, type Priority } from '../budget.ts';
+import { Cached } from '../cached.ts';
 import type { CloudContext, CloudSettings } from '../driver.ts';
 import type { HttpReply, HttpRequest } from '../transport.ts';
-import { Cached } from '../cached.ts';
 import { Refusal } from './errors.ts';
 import { sendingThrough } from './http.ts';
 import { signIn, type Identity, type Token } from './identity.ts';
@@ -17,6 +17,8 @@ export interface Cost {
 }
 
 const MOST_PAGES = 200;
+/** Enough to read a scale set with its VMs, their count and an operation. */
+const CALLS_PER_TURN = 5;
 
 /** One identity in one subscription: its SDK client, token and budgets. */
 export class Account {
@@ -51,8 +53,8 @@ export class Account {
 
   /** Makes one SDK call within the budgets, and lets no SDK error out. */
   async call<T>({ priority, own, shared }: Cost, send: () => PromiseLike<T>): Promise<T> {
-    (priority === 'write' ? this.#writes : this.reads).spend(priority);
-    shared?.spend(priority);
+    (priority === 'write' ? this.#writes : this.reads).spend(priority, CALLS_PER_TURN);
+    shared?.spend(priority, 1);
     own?.spend(priority);
     try {
       return await send();

@@ -11,6 +11,8 @@ const MINUTE_MS = 60_000;
 
 /** A full bucket and a minute's refill make 1,500, so that no calendar minute can hold more. */
 const RATE = { size: 300, perSecond: 20 };
+/** Enough to read a group with its operations, templates and image. */
+const CALLS_PER_TURN = 10;
 
 /** One identity's access token, which concurrent calls share. */
 export class Login {
@@ -58,7 +60,7 @@ export class Account {
     const token = await login.token(clock.now());
     const budget = this.#budgets.get(login) ?? this.#newBudget();
     this.#budgets.set(login, budget);
-    budget.spend(priority);
+    budget.spend(priority, CALLS_PER_TURN);
     const headers = { ...request.headers, authorization: `Bearer ${token}` };
     const reply = await transport({ ...request, url: new URL(request.url, this.#endpoint).href, headers });
     if (reply.status === 200 || reply.status === 404) this.#budgets.set(login, this.budget);

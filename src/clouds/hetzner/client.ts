@@ -10,6 +10,8 @@ import { ApiError, hasCode, refusalOf } from './errors.ts';
 const LIMITS = { name: "the Hetzner project's API budget", size: 3600, perSecond: 1, reserve: 0.1 };
 /** Only a reply tells what is really left, so one call in this long goes out however little is thought to be. */
 const PROBE_MS = 10_000;
+/** What a pool's read may need after the list of servers. */
+const CALLS_BESIDE_LIST = 5;
 
 export type Query = Readonly<Record<string, string | number | readonly number[]>>;
 
@@ -30,6 +32,8 @@ export interface Call<Reply> {
 /** One token's calls. Each is sent once, within the budget, and its reply is checked. */
 export class Client {
   readonly budget: Budget;
+  /** Of the project's list of servers. */
+  pages = 1;
   readonly #context: CloudContext;
   readonly #endpoint: string;
   readonly #token: string;
@@ -85,14 +89,15 @@ export class Client {
 
   #admit(priority: Priority): void {
     const now = this.#context.clock.now();
+    const turn = this.pages + CALLS_BESIDE_LIST;
     try {
-      this.budget.spend(priority);
+      this.budget.spend(priority, turn);
     } catch (error) {
       if (!(error instanceof CloudError)) throw error;
       const retryAfterMs = Math.min(error.retryAfterMs ?? Infinity, this.#probeAt - now);
       if (retryAfterMs > 0) throw new CloudError('throttled', error.message, { retryAfterMs });
     }
-    this.#probeAt = Math.max(this.#probeAt, now + PROBE_MS);
+    this.#probeAt = Math.max(this.#probeAt, now + Math.max(PROBE_MS, (turn / LIMITS.perSecond) * 1000));
   }
 
   /** There is no Retry-After, and RateLimit-Reset is the time of a full bucket, up to an hour away. */

@@ -6,6 +6,8 @@ import { Client } from './client.ts';
 import { Listing } from './listing.ts';
 import { serverReply, serversReply, type Server, type ServersPage } from './replies.ts';
 
+const PAGE_SIZE = 50;
+
 /** What the pools of one token share: the budget, the look-ups and the list of servers. */
 export class Project {
   readonly client: Client;
@@ -14,7 +16,6 @@ export class Project {
   readonly users = new Map<object, number>();
   readonly #clock: Clock;
   #latest?: Listing;
-  #pages = 1;
   #running?: { readonly at: number; readonly done: Promise<Listing> };
   #urgentReaders = 0;
 
@@ -52,26 +53,25 @@ export class Project {
   pollIntervalMs(user: object, wantedMs: number): number {
     this.users.set(user, wantedMs);
     const shortest = Math.min(...this.users.values());
-    return Math.round((wantedMs / shortest) * this.client.budget.pollIntervalMs(this, this.#pages, shortest));
+    return Math.round((wantedMs / shortest) * this.client.budget.pollIntervalMs(this, this.client.pages, shortest));
   }
 
   async #readPages(at: number): Promise<Listing> {
     const servers: Server[] = [];
     const totals: number[] = [];
-    let pages = 0;
-    for (let page: number | null = 1; page !== null; pages++) {
+    for (let page: number | null = 1; page !== null;) {
       const { meta, servers: more }: ServersPage = await this.client.call({
         what: 'list servers',
         path: '/servers',
-        query: { sort: 'id:asc', per_page: 50, page },
+        query: { sort: 'id:asc', per_page: PAGE_SIZE, page },
         reply: serversReply,
         priority: this.#urgentReaders > 0 ? 'read' : 'poll',
       });
       servers.push(...more);
       if (typeof meta.pagination.total_entries === 'number') totals.push(meta.pagination.total_entries);
+      this.client.pages = Math.max(page, Math.ceil((totals.at(-1) ?? 0) / PAGE_SIZE));
       page = meta.pagination.next_page;
     }
-    this.#pages = pages;
     return (this.#latest = new Listing(at, servers, totals));
   }
 }
