@@ -1,4 +1,4 @@
-import { POOL_ANNOTATIONS } from '../../src/api/names.ts';
+import { NODE_ANNOTATIONS, POOL_ANNOTATIONS } from '../../src/api/names.ts';
 import { Chance } from '../world/chance.ts';
 import { isCloud } from '../world/network.ts';
 import { isReady, type NodeObject, type PoolObject } from '../world/objects.ts';
@@ -80,9 +80,13 @@ class Run {
     const world = this.#world;
     const pools = [...this.#cast.pools.keys()];
     // Old templates are collected, and the counts of repeated Events written, a little after the fact.
+    // A reboot is believed, and stamped, only after a minute.
+    const rebooted = ({ metadata, status }: NodeObject) =>
+      metadata.annotations && metadata.annotations[NODE_ANNOTATIONS.bootID] !== status.nodeInfo?.bootID;
+    const quietMs = () => (world.nodes().some(rebooted) ? 65 : 35) * SECOND;
     const busy = () =>
       this.#unmet(pools) ??
-      (world.clock.now() - world.journal.lastActivity < 35 * SECOND ? 'it keeps writing' : undefined);
+      (world.clock.now() - world.journal.lastActivity < quietMs() ? 'it keeps writing' : undefined);
     await this.#until('a settled pool writes nothing', busy, 15 * MINUTE);
     const from = world.clock.now();
     await this.#referee.advance(ms);
