@@ -129,7 +129,7 @@ export async function reconcile(context: PoolContext, given: Pool): Promise<numb
     pool = await pools.writeStatus(pool, plan.status);
     narrator.reported(snapshot, plan);
     if (plan.finalizer !== undefined && !acts) await pools.setProtected(pool, plan.finalizer);
-    observer.reads.hurry(plan, pollIntervalOf(pool.spec.spot));
+    observer.reads.hurry(plan, snapshot.cloud.observation?.unsettled !== undefined, pollIntervalOf(pool.spec.spot));
     return acts ? clock.now() : Math.min(plan.lookAt, observer.nextReadAt);
   }
 }

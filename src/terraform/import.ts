@@ -1,6 +1,6 @@
-import { shellWord } from '../model/shell.ts';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
+import { shellWord } from '../model/shell.ts';
 import { bootstrapData, type BootstrapFile } from './bootstrap.ts';
 import { findPools, type ImportedPool, type Selection, type Skipped } from './pools.ts';
 import { removalOf } from './removed.ts';

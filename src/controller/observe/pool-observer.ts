@@ -155,10 +155,11 @@ export class PoolObserver {
     const stamps = this.nodes.stamped().flatMap(({ annotations }) => annotations[NODE_ANNOTATIONS.machineID] ?? []);
     const listed = [...(pool.status.machines ?? []), ...(pool.status.retiring ?? [])].map(({ id }) => id);
     const expected = [...new Set([...stamps, ...listed])];
+    const began = clock.now();
     this.#observation = await this.attempt('observe', () => driver.observe(this.target, { ...terms, expected }));
     if (!this.#observation) return this.reads.retry(clock.now());
 
-    this.reads.record(this.#observation.at, driver.pollIntervalMs(pollIntervalOf(pool.spec.spot)));
+    this.reads.record(this.#observation.at, clock.now() - began, driver.pollIntervalMs(pollIntervalOf(pool.spec.spot)));
     this.memory = withoutSetbacks(this.memory, 'observe');
     for (const { write, failure } of this.#observation.failures) {
       this.memory = withSetback(this.memory, write, failure, clock.now());

@@ -1,7 +1,10 @@
 import type { ObserveRequest } from '../../clouds/driver.ts';
 
 const POLL_MS = { spot: 10_000, regular: 30_000 };
-const SHORTEST_GAP_MS = 250;
+/** Between reads while a decision waits for one, and while machines only boot or go. */
+const SHORTEST_GAP_MS = { blocked: 250, watching: 1000 };
+/** A slow read is a long list or an overloaded party, so a pool spends at most this share of its time reading. */
+const READING_SHARE = 0.25;
 /** Nodes that fail together raise one alarm each, and share reads this far apart. */
 const ALARM_GAP_MS = 100;
 
@@ -12,6 +15,7 @@ export function pollIntervalOf(spot: boolean): number {
 /** When one pool reads its cloud. */
 export class ReadSchedule {
   #lastReadAt = -Infinity;
+  #lastReadMs = 0;
   #pollAt = -Infinity;
   #routine = false;
   #stirredAt = -Infinity;
@@ -52,15 +56,20 @@ export class ReadSchedule {
     this.#demand = { since: now, at: now };
   }
 
-  record(readAt: number, intervalMs: number): void {
+  record(readAt: number, tookMs: number, intervalMs: number): void {
+    this.#lastReadMs = tookMs;
     this.#lastReadAt = readAt;
     this.#pollAt = readAt + intervalMs;
     this.#routine = true;
   }
 
   /** While the cloud is at work, reads start close together and spread out with the time since anything was done. */
-  hurry(pace: { busy: boolean; awaitsRead: boolean }, intervalMs: number): void {
-    const gap = Math.max(SHORTEST_GAP_MS, pace.awaitsRead ? 0 : (this.#lastReadAt - this.#stirredAt) / 2);
+  hurry(pace: { busy: boolean; awaitsRead: boolean }, unsettled: boolean, intervalMs: number): void {
+    const gap = Math.max(
+      pace.awaitsRead || unsettled ? SHORTEST_GAP_MS.blocked : SHORTEST_GAP_MS.watching,
+      pace.awaitsRead ? 0 : (this.#lastReadAt - this.#stirredAt) / 2,
+      this.#lastReadMs / READING_SHARE,
+    );
     if (!(pace.busy || pace.awaitsRead) || gap >= intervalMs) return;
     this.#pollAt = Math.min(this.#pollAt, this.#lastReadAt + gap);
     this.#routine = false;
