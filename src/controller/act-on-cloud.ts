@@ -1,4 +1,7 @@
 import type { Driver, Target } from '../clouds/driver.ts';
+import { KubeError } from '../kube/api.ts';
+import { CloudError } from '../model/errors.ts';
+import type { Machine } from '../model/machine.ts';
 import type { Observation } from '../model/observation.ts';
 import type { Ownership } from '../model/owner.ts';
 import { withoutSetbacks, withSetback } from '../plan/memory.ts';
@@ -22,11 +25,26 @@ const MODEL_EVENTS: Partial<Record<Ownership, string>> = {
   yielded: 'TakenOver',
 };
 
+/** A live machine goes undrained only if it has no Node, so the cluster itself is asked before it does. */
+async function confirmNodes({ observer }: CloudStage, machines: readonly Machine[]): Promise<void> {
+  const { cluster } = observer.nodes;
+  if (!cluster) return;
+  const live = machines.filter(({ state }) => state === 'running' || state === 'creating');
+  const asked = live.flatMap(({ hostname }) => (hostname ? [cluster.hasMissed(hostname)] : []));
+  const missed = await Promise.all(asked).catch((error: unknown) => {
+    if (!(error instanceof KubeError)) throw error;
+    const message = `No live machine is deleted until the workload cluster answers: ${error.message}`;
+    throw new CloudError('conflict', message, { reason: 'ClusterUnreachable' });
+  });
+  if (missed.includes(true)) throw new CloudError('conflict', 'A machine has just joined, and is drained first.');
+}
+
 async function perform(stage: CloudStage, driver: Driver, action: CloudAction): Promise<true> {
   const { observer, narrator, observation } = stage;
   const { target, blueprint } = observer;
   const { group, ownership } = observation;
   if (action.type === 'remove') {
+    await confirmNodes(stage, action.machines);
     await driver.remove(target, action.machines);
     narrator.say('DeletingMachines', `Deleting ${listOf(action.machines.map(({ name }) => name))}.`);
   } else if (action.type === 'applyModel' && blueprint) {
@@ -47,6 +65,7 @@ async function perform(stage: CloudStage, driver: Driver, action: CloudAction): 
     if (added > 0) narrator.say('AddingMachines', `Adding ${added} to ${group}.`);
     if (refusal) observer.memory = withSetback(observer.memory, 'add', refusal, stage.now());
   } else if (action.type === 'tend' || action.type === 'destroy' || action.type === 'release') {
+    if (action.type === 'destroy') await confirmNodes(stage, observation.machines);
     await driver[action.type](target);
   }
   return true;

@@ -19,7 +19,7 @@ export interface ClusterOptions {
   onHealth(): void;
 }
 
-const nodePath = (node: NodeInfo): string => `/api/v1/nodes/${encodeURIComponent(node.name)}`;
+const nodePath = ({ name }: { name: string }): string => `/api/v1/nodes/${encodeURIComponent(name)}`;
 
 /** One workload cluster: a watch on its Nodes, and the writes to them. */
 export class WorkloadCluster {
@@ -68,6 +68,18 @@ export class WorkloadCluster {
   /** Why the Nodes in memory cannot be trusted to be current. */
   get problem(): string | undefined {
     return this.#informer.problem;
+  }
+
+  /** Asks for a Node that the watch has not shown, since a watch can be dead for a while before that is noticed. */
+  async hasMissed(name: string): Promise<boolean> {
+    if (this.nodes.named(name)) return false;
+    try {
+      this.#informer.absorb(await this.api.request({ method: 'GET', path: nodePath({ name }) }));
+      return true;
+    } catch (error) {
+      if (hasStatus(error, 404)) return false;
+      throw error;
+    }
   }
 
   async patch(node: NodeInfo, { labels, annotations, taints, unschedulable }: NodePatch): Promise<void> {

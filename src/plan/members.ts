@@ -95,7 +95,8 @@ export function membersOf(snapshot: Snapshot, observation: Observation, traits: 
     // A cloud that retries a member does so from the model that it was given.
     const dead = phase === 'Failed' || (phase === 'Stopped' && spec.spot);
     const lost = dead && (!machine.healing || (phase === 'Failed' && !current));
-    const doomed = spec.spot && node?.notice !== undefined && !dead && phase !== 'Deleting';
+    // Until a machine has joined, a notice on its Node may be one that an earlier machine left.
+    const doomed = spec.spot && node?.notice !== undefined && (phase === 'Ready' || phase === 'NotReady');
     const asked = node?.annotations[NODE_ANNOTATIONS.replace] !== undefined;
     const stale = (rolling && !current) || asked || (neverJoined && since < bootstrapChanged);
     const outdated = stale && !untouchable && !node?.taints.some(({ key }) => key === AUTOSCALER_TAINT);

@@ -149,3 +149,19 @@ it('does not count on a Node that still carries our cordon', async () => {
   const seen = await extremes(world, { serving: () => world.serving().length }, () => world.clock.now() > end);
   expect(seen.serving.least).toBe(3);
 });
+
+it.each([
+  ['shrinks', (world: World) => world.edit('web', { replicas: 0 })],
+  ['is deleted', (world: World) => world.delete('web')],
+])('spares a machine that joined behind a silent watch when its pool %s', async (_, act) => {
+  const world = new World({ bootMs: SECOND, joinMs: 3 * SECOND });
+  world.apply('web', poolSpec('hetzner', REMOTE, { replicas: 1 }));
+  await world.until(() => world.machines()[0]?.state === 'running');
+  world.workload.reach = 'silent';
+  await world.until(() => world.serving().length === 1);
+  act(world);
+  await world.advance(3 * MINUTE);
+  expect(world.serving()).toHaveLength(1);
+  world.workload.reach = 'reachable';
+  await world.until(() => world.machines().length + world.nodes().length === 0);
+});

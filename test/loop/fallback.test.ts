@@ -172,6 +172,20 @@ describe('early notice', () => {
     expect([world.cloudWrites(since), world.serving().length]).toEqual([[], 3]);
   });
 
+  it("means nothing on a dead Node that an earlier machine left under a new one's name", async () => {
+    const world = await worldWith('azure', { spot: true, replicas: 0 });
+    world.edit('web', { replicas: 1 });
+    await world.until(() => world.machines().length === 1);
+    const { id, nodeName, providerID } = world.machines()[0]!;
+    world.management.store.create('nodes', {
+      metadata: { name: nodeName },
+      spec: { ...notice.spec, providerID },
+      status: { conditions: [{ type: 'Ready', status: 'Unknown' }] },
+    });
+    await world.advance(25 * SECOND);
+    expect(world.ids()).toEqual([id]);
+  });
+
   it('means nothing on a regular machine', async () => {
     const world = await worldWith('azure');
     world.patchNode(world.machines()[0]!, notice);

@@ -12,6 +12,8 @@ export interface Standing {
   readonly machine: SimulatedMachine;
   /** It runs, and its Node is Ready if the pool looks at Nodes. */
   readonly healthy: boolean;
+  /** Healthy, or at work on a Node that still has an earlier machine's stamp. */
+  readonly serves: boolean;
   /** It failed to come up, or is a spot machine that has been stopped or given notice. */
   readonly dead: boolean;
   readonly hasNode: boolean;
@@ -156,7 +158,8 @@ export class Ledger {
     const life = this.lives.get(machine.id)!;
     const node = this.#world.nodeOf(machine);
     const isItsOwn = (node?.metadata.annotations?.[NODE_ANNOTATIONS.machineID] ?? machine.id) === machine.id;
-    const healthy = machine.state === 'running' && (!spec.node.track || Boolean(node && isItsOwn && isReady(node)));
+    const serves = machine.state === 'running' && (!spec.node.track || Boolean(node && isReady(node)));
+    const healthy = serves && (isItsOwn || !spec.node.track);
     life.unwellSince = healthy ? undefined : (life.unwellSince ?? now);
     const named = this.#world.clusters.map(({ store }) => store.find('nodes', machine.nodeName)).find(Boolean);
     const annotations = named?.metadata.annotations ?? {};
@@ -165,6 +168,7 @@ export class Ledger {
     return {
       machine,
       healthy,
+      serves,
       dead: machine.state === 'failed' || (machine.spot && (machine.state === 'stopped' || hasNotice(node))),
       hasNode: named !== undefined,
       unwellSince: life.unwellSince,

@@ -45,7 +45,11 @@ export function watchDeletions(referee: Referee) {
 function judgeDeletion(referee: Referee, machine: SimulatedMachine) {
   const { world } = referee;
   const pool = world.pool(poolOf(machine));
-  if (!pool || (pool.metadata.deletionTimestamp && !isDestroyed(pool) && !choiceOf(referee, machine))) {
+  const orphanedMs =
+    pool && !isDestroyed(pool) ? world.clock.now() - Date.parse(pool.metadata.deletionTimestamp ?? '') : NaN;
+  // A dead machine goes without a stored choice, so its deletion may have been under way.
+  const wasUnderWay = machine.state !== 'running' && orphanedMs < RACE_MS;
+  if (!pool || (orphanedMs >= 0 && !wasUnderWay && !choiceOf(referee, machine))) {
     return referee.foul('touch only what is ours', `${machine.name} was deleted, though it was orphaned`);
   }
   if (machine.state !== 'running') return;

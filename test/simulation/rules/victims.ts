@@ -77,9 +77,9 @@ function judgeVictim(referee: Referee, pool: string, entry: Retirement, others: 
   const isAffordable = ({ healthy, deleteFirst }: Standing, sample: Sample) =>
     !healthy ||
     deleteFirst ||
-    count(sample, (one) => one.healthy && stays(one)) > desired - limitsOf(sample.pool).unavailable;
+    count(sample, (one) => one.serves && stays(one)) > desired - limitsOf(sample.pool).unavailable;
   if (!isResumed && !was(isAffordable)) {
-    const left = count(latest, (one) => one.healthy && stays(one)) - 1;
+    const left = count(latest, (one) => one.serves && stays(one)) - 1;
     referee.foul('no fewer Ready Nodes than allowed', `${about}, which leaves ${left} of ${latest.desired}`);
   }
 }
