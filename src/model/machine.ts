@@ -5,7 +5,7 @@ export type MachineState = 'creating' | 'running' | 'stopped' | 'failed' | 'dele
 export interface Machine {
   /** The cloud's unique id, which is never reused. */
   readonly id: string;
-  /** The group lists a member that has no VM, and so no unique id, yet: `id` only stands in for one. */
+  /** No Node may be stamped with `id`: it stands in for a VM that does not exist yet, or one that is only remembered. */
   readonly provisional?: boolean;
   readonly name: string;
   /** The name under which its kubelet registers, in lower case; absent while the cloud has not said. */
@@ -28,4 +28,9 @@ export interface Machine {
 /** Azure's resource ids ignore case, and its components disagree about theirs. */
 export function canonicalProviderID(providerID: string): string {
   return /^azure:/i.test(providerID) ? providerID.toLowerCase() : providerID;
+}
+
+/** A machine that a doubtful list lacks. Its successor may already run under its name. */
+export function remembered(machine: Machine): Machine {
+  return { ...machine, provisional: true };
 }

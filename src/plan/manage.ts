@@ -51,5 +51,6 @@ export function manage(situation: Situation): Decision {
   if (observation.ownership === 'ours' || observation.leftovers) return { ...decision, finalizer: true };
   const inDoubt = Object.values(decision.memory.setbacks).some(({ failure }) => failure.kind === 'transient');
   const held = snapshot.pool.metadata.finalizers.length > 0;
-  return { ...decision, finalizer: held && !inDoubt && ownsNothing(situation) ? false : undefined };
+  const hasNodes = snapshot.nodes.sight === 'tracked' && snapshot.nodes.stamped.length > 0;
+  return { ...decision, finalizer: held && !inDoubt && !hasNodes && ownsNothing(situation) ? false : undefined };
 }

@@ -63,3 +63,14 @@ it('waits a while for an unreachable cluster, to remove the last Nodes', async (
   await world.until(() => !world.pool('web'));
   expect(world.nodes()).toEqual([]);
 });
+
+it('removes the Node of a last server that was lost just before', async () => {
+  const world = await worldWith('hetzner', { replicas: 1 });
+  world.setFaults({ cloud: 'hetzner', kind: 'stockout' });
+  world.vanish(world.machines()[0]!);
+  await world.until(() => world.status('web').replicas === 0);
+  await world.advance(1000);
+  world.delete('web');
+  await world.until(() => !world.pool('web'));
+  expect(world.nodes()).toEqual([]);
+});

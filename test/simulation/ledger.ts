@@ -17,6 +17,8 @@ export interface Standing {
   /** It failed to come up, or is a spot machine that has been stopped or given notice. */
   readonly dead: boolean;
   readonly hasNode: boolean;
+  /** It has been healthy at some time. */
+  readonly joined: boolean;
   /** Since when it has not been healthy. */
   readonly unwellSince?: number;
   /** A user has changed the pool's machines, or asked for this one to be replaced. */
@@ -42,6 +44,7 @@ interface Life {
   machine: SimulatedMachine;
   readonly born: number;
   unwellSince?: number;
+  joined?: boolean;
 }
 
 /** Keeps the history of the truth, for the rules to judge by. It learns nothing from the controller's insides. */
@@ -160,6 +163,7 @@ export class Ledger {
     const isItsOwn = (node?.metadata.annotations?.[NODE_ANNOTATIONS.machineID] ?? machine.id) === machine.id;
     const serves = machine.state === 'running' && (!spec.node.track || Boolean(node && isReady(node)));
     const healthy = serves && (isItsOwn || !spec.node.track);
+    life.joined ||= healthy;
     life.unwellSince = healthy ? undefined : (life.unwellSince ?? now);
     const named = this.#world.clusters.map(({ store }) => store.find('nodes', machine.nodeName)).find(Boolean);
     const annotations = named?.metadata.annotations ?? {};
@@ -169,6 +173,7 @@ export class Ledger {
       machine,
       healthy,
       serves,
+      joined: life.joined,
       dead: machine.state === 'failed' || (machine.spot && (machine.state === 'stopped' || hasNotice(node))),
       hasNode: named !== undefined,
       unwellSince: life.unwellSince,

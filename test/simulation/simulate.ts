@@ -149,7 +149,14 @@ class Run {
       world.annotate(name, { [POOL_ANNOTATIONS.confirmReplicas]: String(held.replicas) });
     const reason = world.condition(name, 'Stalled')?.reason ?? '';
     const untracked = world.pool(name)?.spec.node.track === false;
-    if (!untracked && !['RepairStopped', 'MachinesNotJoining', 'NodesNotFound'].includes(reason)) return;
+    // A pool that makes up for it by borrowing is not stalled, and tells of the brake in Degraded.
+    const braked = world.condition(name, 'Degraded')?.message.includes('maxUnhealthy');
+    if (
+      !untracked &&
+      !braked &&
+      !['RepairStopped', 'MachinesNotJoining', 'RolloutStalled', 'NodesNotFound'].includes(reason)
+    )
+      return;
     for (const { store } of world.clusters) {
       const isUnclaimed = (node: NodeObject) => !isReady(node) && !node.metadata.annotations;
       for (const { metadata } of store.list('nodes').filter(isUnclaimed)) store.delete('nodes', metadata.name);

@@ -1,7 +1,7 @@
 import type { VirtualMachineScaleSet } from '@azure/arm-compute';
 import type { Clock } from '../../model/clock.ts';
 import { CloudError } from '../../model/errors.ts';
-import type { Machine } from '../../model/machine.ts';
+import { type Machine, remembered } from '../../model/machine.ts';
 import type { Observation } from '../../model/observation.ts';
 import { instanceIdOf } from './machines.ts';
 import type { ScaleSetApi } from './scale-set-api.ts';
@@ -62,7 +62,7 @@ export class Census {
     else if (hidden && unexplained && (missing || !inProgress)) unsettled = INCOMPLETE;
     else if (listed.some(({ id }) => this.#recentlyGone(id))) unsettled = INCOMPLETE;
     else if (this.#maySwap(strangers, listed, expected) || (await this.#stillThere(lost))) unsettled = INCOMPLETE;
-    if (unsettled) return { machines: [...listed, ...lost], incoming: 0, unsettled };
+    if (unsettled) return { machines: [...listed, ...lost.map(remembered)], incoming: 0, unsettled };
 
     const lingering = hidden ? leaving : [];
     const machines = [...listed, ...lingering];

@@ -1,4 +1,4 @@
-import type { Machine } from '../../model/machine.ts';
+import { type Machine, remembered } from '../../model/machine.ts';
 import { LONGEST_LAG_MS } from '../../model/observation.ts';
 import type { ComputeApi } from './api.ts';
 import { idOf, machineOf } from './machines.ts';
@@ -44,10 +44,12 @@ export class Census {
     );
     const doubt = this.#disagreement(reading) ?? (await this.#survivor(reading, missing, now));
     if (doubt) {
-      const real = [...this.#known].filter(
-        ([id, { provisional, state }]) => !provisional && (!listed.has(id) || state === 'deleting'),
-      );
-      return { machines: [...new Map([...listed, ...real]).values()], doubt };
+      for (const [id, known] of this.#known) {
+        if (known.provisional) continue;
+        if (!listed.has(id)) listed.set(id, remembered(known));
+        else if (known.state === 'deleting') listed.set(id, known);
+      }
+      return { machines: [...listed.values()], doubt };
     }
     this.#known = listed;
     this.#strayedAt = undefined;

@@ -157,6 +157,13 @@ describe('reading a GCP group', () => {
     expect(seen.unsettled).toContain('exists');
   });
 
+  it('lets no VM that is only remembered claim a new Node', async () => {
+    const { pool, rewrite, ids } = await running(2);
+    rewrite(MEMBERS, (list) => list.managedInstances.pop());
+    const { machines } = await pool.observe();
+    expect(machines.map(({ id, provisional }) => [id, provisional])).toEqual(ids().map((id, index) => [id, index > 0]));
+  });
+
   it('does not believe a list in which a deleted VM is back', async () => {
     const { pool, rewrite, call, ids } = await running(1);
     const old = call('POST', `${GROUPS}/workers/listManagedInstances`).body;

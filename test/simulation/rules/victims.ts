@@ -1,3 +1,4 @@
+import { durationMs } from '../../../src/api/duration.ts';
 import type { Retirement } from '../../../src/api/status.ts';
 import type { PoolObject } from '../../world/objects.ts';
 import { isOverdue, limitsOf, type Sample, type Standing } from '../ledger.ts';
@@ -51,10 +52,13 @@ function judgeVictim(referee: Referee, pool: string, entry: Retirement, others: 
   const about = `${entry.name} was chosen for ${entry.reason}`;
   if (was(({ dead }) => dead)) return;
 
+  // A refill can pre-empt a deletion on Azure, and the machine may then turn out to work.
+  const isBack = ({ machine, serves }: Standing) => serves && !others.has(machine.id);
   // A MIG's member that waits for a VM fills a place without being a machine, so there a machine that serves nobody may go.
   const isSpare = was(
     ({ healthy, machine }, sample) =>
-      count(sample, stays) > desired || (!healthy && machine.cloud === 'gcp' && entry.reason === 'Shrink'),
+      count(sample, (one) => stays(one) || isBack(one)) > desired ||
+      (!healthy && machine.cloud === 'gcp' && entry.reason === 'Shrink'),
   );
   if (!isSpare && !was(({ outdated }) => outdated)) {
     if (!was((standing) => isOverdue(standing, latest.pool, world.clock.now()))) {
@@ -62,8 +66,10 @@ function judgeVictim(referee: Referee, pool: string, entry: Retirement, others: 
       return referee.foul('only an edit replaces a healthy machine', detail);
     }
     const isSick = ({ healthy, hasNode, machine }: Standing) => !healthy && hasNode && machine.state === 'running';
+    const isBooting = (one: Standing) =>
+      !one.joined && world.clock.now() - (one.unwellSince ?? 0) < durationMs(repair.joinTimeout);
     const isAllowed = (sample: Sample) =>
-      count(sample, (one) => isSick(one) && stays(one)) <=
+      count(sample, (one) => isSick(one) && !isBooting(one) && stays(one)) <=
       Math.ceil(
         (Math.max(sample.machines.size, sample.pool.status?.replicas ?? 0) *
           Number.parseInt(String(repair.maxUnhealthy))) /
@@ -96,7 +102,7 @@ export function watchReturns(referee: Referee) {
     const lender = spec.fallback && world.pool(spec.fallback.pool);
     if (shortfall >= previous || !lender || lender.metadata.deletionTimestamp || metadata.deletionTimestamp) return;
     const healthy = (sample: Sample) => count(sample, (one) => one.healthy && !ledger.named.has(one.machine.id));
-    const isCovered = (sample: Sample) => count(sample, (one) => one.healthy) + shortfall >= sample.desired;
+    const isCovered = (sample: Sample) => count(sample, (one) => one.serves) + shortfall >= sample.desired;
     const lentLittle = (sample: Sample) => healthy(sample) - (sample.pool.spec.replicas ?? 0) <= shortfall;
     if (ledger.lately(metadata.name).some(isCovered) || ledger.lately(lender.metadata.name).some(lentLittle)) return;
     const detail = `${metadata.name} lowered its shortfall from ${previous} to ${shortfall} with too few of its own`;
