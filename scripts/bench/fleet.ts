@@ -1,10 +1,10 @@
 import { Poller } from './poller.ts';
 import { type BenchPool, poolsOf } from './pools.ts';
-import { reactions } from './reactions.ts';
+import { burst, reactions } from './reactions.ts';
 import { type Rig, until, withRig } from './rig.ts';
 import type { Running } from './running.ts';
 import { budgetRow, isThrottled, ROUND_MS, watchSettled } from './settled.ts';
-import { amount, atMost, progress, type Row } from './table.ts';
+import { amount, atMost, noted, progress, type Row } from './table.ts';
 
 /** Longer than the benchmark, so that a Node signals a loss only when it is told to. */
 const NODE_DELAY_MS = 3_600_000;
@@ -66,6 +66,8 @@ export function fleet(): Promise<Row[]> {
       atMost('1,000 pools: CPU when settled', whole.percentOfCore, 15, '% of a core', calls),
       restarted,
       atMost('10 times the pools: CPU when settled', whole.percentOfCore / tenth.percentOfCore, 12, 'x', growth),
+      await burst(rig, pools),
+      noted('1,000 pools: peak resident memory after that burst', controller.peakMiB, ' MiB'),
     ];
   });
 }

@@ -4,10 +4,11 @@ import type { SimulatedMachine } from '../../src/sandbox/simulated/cloud.ts';
 import type { Poller } from './poller.ts';
 import { type BenchPool, isMachineOf } from './pools.ts';
 import type { Rig } from './rig.ts';
-import { amount, atLeast, atMost, percentile, progress, type Row, spread } from './table.ts';
+import { amount, atLeast, atMost, noted, percentile, progress, type Row, spread } from './table.ts';
 
-const SAMPLES = 200;
-const APART_MS = 200;
+const SAMPLES = 100;
+/** Steadily, the rest of the fleet stays settled. In a burst, dozens of pools are changing at any moment. */
+const APART_MS = { steady: 1000, burst: 200 };
 
 interface Loss {
   readonly ours: number;
@@ -15,12 +16,16 @@ interface Loss {
 }
 
 /** Each sample has a pool of its own, and starts on time however long those before it take. */
-function sample<T>(pools: readonly BenchPool[], take: (pool: BenchPool) => Promise<T>): Promise<T[]> {
+function sample<T>(
+  pools: readonly BenchPool[],
+  take: (pool: BenchPool) => Promise<T>,
+  apartMs = APART_MS.steady,
+): Promise<T[]> {
   const chosen = pools
     .map((pool) => ({ pool, order: Math.random() }))
     .toSorted((a, b) => a.order - b.order)
     .slice(0, SAMPLES);
-  return Promise.all(chosen.map(({ pool }, index) => delay(index * APART_MS).then(() => take(pool))));
+  return Promise.all(chosen.map(({ pool }, index) => delay(index * apartMs).then(() => take(pool))));
 }
 
 async function versusPoller(what: string, losses: readonly Loss[], times: number): Promise<Row> {
@@ -73,4 +78,16 @@ export async function reactions(
     await versusPoller('With a signal', signalled, 50),
     await versusPoller('With no signal', silent, 4),
   ];
+}
+
+export async function burst(rig: Rig, pools: readonly BenchPool[]): Promise<Row> {
+  progress('Scaling five pools a second');
+  const scale = (pool: BenchPool): Promise<number> => rig.timeToWrite(pool, () => rig.scale(pool, pool.replicas + 2));
+  const times = await sample(pools, scale, APART_MS.burst);
+  return noted(
+    'Five scale requests a second → first cloud write, p99',
+    percentile(times, 99),
+    ' ms',
+    spread(times, ' ms'),
+  );
 }

@@ -8,8 +8,8 @@ import type { Rig } from './rig.ts';
 import type { Running } from './running.ts';
 import { amount, atMost, type Row } from './table.ts';
 
-/** For the last Events to be written. */
-const CALMING_MS = 5000;
+/** For the last Events to be written: the count of a repeated one follows 30 s later. */
+const CALMING_MS = 35_000;
 /** Every pool is read at least once in this time, so a window is a multiple of it. */
 export const ROUND_MS = 30_000;
 
