@@ -51,9 +51,10 @@ extraCA:
   configMap: ''
   key: ca.crt
 
+# Enough to ask for with tens of pools, and a limit that holds 1,000. See docs/benchmark.md.
 resources:
   requests:
-    cpu: 50m
+    cpu: 200m
     memory: 200Mi
   limits:
     memory: 768Mi

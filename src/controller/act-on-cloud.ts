@@ -26,9 +26,9 @@ const MODEL_EVENTS: Partial<Record<Ownership, string>> = {
 };
 
 /** A live machine goes undrained only if it has no Node, so the cluster itself is asked before it does. */
-async function confirmNodes({ observer }: CloudStage, machines: readonly Machine[]): Promise<void> {
+async function confirmNodes({ observer, observation }: CloudStage, machines: readonly Machine[]): Promise<void> {
   const { cluster } = observer.nodes;
-  if (!cluster) return;
+  if (!cluster || observation.ownership !== 'ours') return;
   const live = machines.filter(({ state }) => state === 'running' || state === 'creating');
   const asked = live.flatMap(({ hostname }) => (hostname ? [cluster.hasMissed(hostname)] : []));
   const missed = await Promise.all(asked).catch((error: unknown) => {
@@ -36,7 +36,10 @@ async function confirmNodes({ observer }: CloudStage, machines: readonly Machine
     const message = `No live machine is deleted until the workload cluster answers: ${error.message}`;
     throw new CloudError('conflict', message, { reason: 'ClusterUnreachable' });
   });
-  if (missed.includes(true)) throw new CloudError('conflict', 'A machine has just joined, and is drained first.');
+  const nodes = observer.nodes.view(observation.machines);
+  const atWork = nodes.sight === 'tracked' && live.some(({ id }) => nodes.byMachine.get(id)?.unschedulable === false);
+  if (atWork || missed.includes(true))
+    throw new CloudError('conflict', 'A machine has just joined, and is drained first.');
 }
 
 async function perform(stage: CloudStage, driver: Driver, action: CloudAction): Promise<true> {

@@ -8,7 +8,7 @@ import { parseNode } from './parse.ts';
 import { Turnstile } from './turnstile.ts';
 
 /** Half of the connections, so that thousands of new Nodes hold up no status, eviction or Event. */
-const PATCHES_AT_ONCE = 16;
+const CALLS_AT_ONCE = 16;
 
 export interface ClusterOptions {
   readonly api: KubeApi;
@@ -31,7 +31,7 @@ export class WorkloadCluster {
   problemSince?: number;
   readonly #informer: Informer<NodeInfo>;
   readonly #stop = new AbortController();
-  readonly #patches = new Turnstile(PATCHES_AT_ONCE);
+  readonly #turnstile = new Turnstile(CALLS_AT_ONCE);
 
   constructor(options: ClusterOptions) {
     const { api, clock, random, log } = options;
@@ -74,7 +74,7 @@ export class WorkloadCluster {
   async hasMissed(name: string): Promise<boolean> {
     if (this.nodes.named(name)) return false;
     try {
-      this.#informer.absorb(await this.api.request({ method: 'GET', path: nodePath({ name }) }));
+      await this.#turnstile.pass(() => this.api.request({ method: 'GET', path: nodePath({ name }) }));
       return true;
     } catch (error) {
       if (hasStatus(error, 404)) return false;
@@ -88,7 +88,7 @@ export class WorkloadCluster {
     const precondition = exclusive ? { resourceVersion: node.resourceVersion } : { uid: node.uid };
     const body = { metadata: { ...precondition, labels, annotations }, spec: { taints, unschedulable } };
     const send = (): Promise<unknown> => this.api.request({ method: 'PATCH', path: nodePath(node), body });
-    this.#informer.absorb(await this.#patches.pass(send));
+    this.#informer.absorb(await this.#turnstile.pass(send));
   }
 
   async delete(node: NodeInfo): Promise<void> {

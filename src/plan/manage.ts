@@ -30,8 +30,11 @@ function decide(situation: Situation, goal: Goal): Decision {
   // Machines that could never be matched to Nodes are not made in the first place.
   if (ownership === 'absent' && nodes.sight === 'blind' && nodes.problem.stalls && !pool.status.replicas) return still;
   if (obstacle || observation.unsettled) {
-    // With a second writer at work no drain may end in a deletion, so none goes on.
-    const entries = pool.status.retiring?.filter(({ committed }) => committed || !obstacle) ?? [];
+    const standing = new Map(members.map(({ machine, retirement }) => [machine.id, retirement]));
+    const entries = (pool.status.retiring ?? [])
+      .map((entry) => standing.get(entry.id) ?? entry)
+      // With a second writer at work no drain may end in a deletion, so none goes on.
+      .filter(({ committed }) => committed || !obstacle);
     const upkeep = planUpkeep(snapshot, observation, members, entries, moment);
     const intent = { ...still.intent, held: goal.held, retiring: entries.length > 0 ? entries : undefined };
     const memory = { ...withAddOutcome(situation, false), missing: upkeep.missing };

@@ -6,7 +6,7 @@ it.each([
   ['a write that does not show yet', { tookMs: 50, unsettled: true, awaitsRead: false }, 250],
   ['a Node that cannot be judged yet', { tookMs: 50, unsettled: false, awaitsRead: true }, 250],
   ['anything, when reads are slow', { tookMs: 2000, unsettled: true, awaitsRead: true }, 8000],
-  ['anything, but no later than the next poll', { tookMs: 9000, unsettled: true, awaitsRead: true }, 30_000],
+  ['anything, but sooner than a routine poll', { tookMs: 9000, unsettled: true, awaitsRead: true }, 15_000],
 ])('reads again for %s', (_, { tookMs, unsettled, awaitsRead }, nextAt) => {
   const reads = new ReadSchedule();
   reads.invalidate(0);

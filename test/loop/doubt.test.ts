@@ -1,4 +1,5 @@
-import { expect, it } from 'vitest';
+import { describe, expect, it } from 'vitest';
+import type { CloudName } from '../../src/api/spec.ts';
 import { makeUnmarked } from '../world/unmarked.ts';
 import { MINUTE, poolSpec, REMOTE, SECOND, World } from '../world/world.ts';
 import { extremes, reasonIs, worldWith } from './support.ts';
@@ -164,4 +165,41 @@ it.each([
   expect(world.serving()).toHaveLength(1);
   world.workload.reach = 'reachable';
   await world.until(() => world.machines().length + world.nodes().length === 0);
+});
+
+describe('a machine that joins while its deletion is being stored is drained first', () => {
+  /** The second machine of a shrinking pool is chosen just before it joins, and that takes 2 s to store. */
+  async function shrinkAsItJoins(cloud: CloudName) {
+    const world = await worldWith(cloud, { replicas: 1 }, { bootMs: SECOND, joinMs: 10 * SECOND });
+    const [elder] = world.ids();
+    world.edit('web', { replicas: 2 });
+    await world.until(() => world.machines().filter(({ state }) => state === 'running').length === 2);
+    await world.advance(9 * SECOND);
+    const { id } = world.machines().find((machine) => machine.id !== elder)!;
+    const usual = world.network.latencyMs;
+    world.network.latencyMs = (call) => (call.path.endsWith('/status') ? SECOND : usual(call));
+    world.edit('web', { replicas: 1 });
+    await world.until(() => world.kubelets.nodeOf(id));
+    const { name } = world.kubelets.nodeOf(id)!.metadata;
+    const since = world.clock.now();
+    const wasEmptied = () =>
+      world.calls.some(({ time, path }) => time > since && path.includes('/pods') && path.includes(name));
+    const isDeleted = () => !world.machines().some((machine) => machine.id === id && machine.state === 'running');
+    return { world, wasEmptied, isDeleted };
+  }
+
+  it('when its Node shows at once', async () => {
+    const { world, wasEmptied, isDeleted } = await shrinkAsItJoins('hetzner');
+    await world.until(isDeleted);
+    expect(wasEmptied()).toBe(true);
+  });
+
+  it('when the next read of the cloud is in doubt', async () => {
+    const { world, wasEmptied, isDeleted } = await shrinkAsItJoins('gcp');
+    world.setFaults({ cloud: 'gcp', kind: 'partialRead' });
+    await world.advance(20 * SECOND);
+    world.setFaults();
+    await world.until(isDeleted);
+    expect(wasEmptied()).toBe(true);
+  });
 });

@@ -80,10 +80,10 @@ class Run {
     const world = this.#world;
     const pools = [...this.#cast.pools.keys()];
     // Old templates are collected, and the counts of repeated Events written, a little after the fact.
-    // A reboot is believed, and stamped, only after a minute.
+    // A reboot is believed, and stamped, only a minute after the controller has seen it.
     const rebooted = ({ metadata, status }: NodeObject) =>
       metadata.annotations && metadata.annotations[NODE_ANNOTATIONS.bootID] !== status.nodeInfo?.bootID;
-    const quietMs = () => (world.nodes().some(rebooted) ? 65 : 35) * SECOND;
+    const quietMs = () => (world.nodes().some(rebooted) ? 120 : 35) * SECOND;
     const busy = () =>
       this.#unmet(pools) ??
       (world.clock.now() - world.journal.lastActivity < quietMs() ? 'it keeps writing' : undefined);
@@ -150,7 +150,7 @@ class Run {
     const reason = world.condition(name, 'Stalled')?.reason ?? '';
     const untracked = world.pool(name)?.spec.node.track === false;
     // A pool that makes up for it by borrowing is not stalled, and tells of the brake in Degraded.
-    const braked = world.condition(name, 'Degraded')?.message.includes('maxUnhealthy');
+    const braked = /maxUnhealthy|match no Node/.test(world.condition(name, 'Degraded')?.message ?? '');
     if (
       !untracked &&
       !braked &&

@@ -68,7 +68,7 @@ export class ReadSchedule {
     const gap = Math.max(
       pace.awaitsRead || unsettled ? SHORTEST_GAP_MS.blocked : SHORTEST_GAP_MS.watching,
       pace.awaitsRead ? 0 : (this.#lastReadAt - this.#stirredAt) / 2,
-      this.#lastReadMs / READING_SHARE,
+      Math.min(this.#lastReadMs / READING_SHARE, intervalMs / 2),
     );
     if (!(pace.busy || pace.awaitsRead) || gap >= intervalMs) return;
     this.#pollAt = Math.min(this.#pollAt, this.#lastReadAt + gap);

@@ -45,14 +45,16 @@ export function watchDeletions(referee: Referee) {
 function judgeDeletion(referee: Referee, machine: SimulatedMachine) {
   const { world } = referee;
   const pool = world.pool(poolOf(machine));
-  const orphanedMs =
-    pool && !isDestroyed(pool) ? world.clock.now() - Date.parse(pool.metadata.deletionTimestamp ?? '') : NaN;
-  // A dead machine goes without a stored choice, so its deletion may have been under way.
-  const wasUnderWay = machine.state !== 'running' && orphanedMs < RACE_MS;
-  if (!pool || (orphanedMs >= 0 && !wasUnderWay && !choiceOf(referee, machine))) {
+  const orphanedAt = pool && !isDestroyed(pool) ? pool.metadata.deletionTimestamp : undefined;
+  // A dead machine goes without a stored choice, so the controller need not have heard of the pool's end yet.
+  const unheard = machine.state !== 'running' && Date.parse(orphanedAt ?? '') >= referee.ledger.horizon;
+  if (!pool || (orphanedAt && !unheard && !choiceOf(referee, machine))) {
     return referee.foul('touch only what is ours', `${machine.name} was deleted, though it was orphaned`);
   }
   if (machine.state !== 'running') return;
+  // A MIG deletes by name, and may give a failed member a VM while the request is on its way.
+  const bornAt = referee.ledger.lives.get(machine.id)?.born ?? 0;
+  if (machine.cloud === 'gcp' && !world.nodeOf(machine) && world.clock.now() - bornAt < RACE_MS) return;
   const choice = choiceOf(referee, machine);
   if (!choice && !isDestroyed(pool)) {
     return referee.foul('a crash is harmless', `${machine.name} was deleted before that was stored`);

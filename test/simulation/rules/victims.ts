@@ -53,7 +53,8 @@ function judgeVictim(referee: Referee, pool: string, entry: Retirement, others: 
   if (was(({ dead }) => dead)) return;
 
   // A refill can pre-empt a deletion on Azure, and the machine may then turn out to work.
-  const isBack = ({ machine, serves }: Standing) => serves && !others.has(machine.id);
+  const isBack = ({ machine, serves, dead }: Standing) =>
+    machine.cloud === 'azure' && serves && !dead && !others.has(machine.id);
   // A MIG's member that waits for a VM fills a place without being a machine, so there a machine that serves nobody may go.
   const isSpare = was(
     ({ healthy, machine }, sample) =>
