@@ -77,9 +77,13 @@ export function chooseVictims(members: readonly Member[], bounds: Bounds): Victi
   const kept = new Kept(members);
   const spareable = (member: Member): boolean => !isAvailable(member) || kept.available > desired - unavailable;
   const askedFor = ({ node }: Member): boolean => node?.annotations[NODE_ANNOTATIONS.deleteFirst] !== undefined;
+  // An adopted machine with no Node is never taken. While it may yet join, no Ready one is taken in its place.
+  const awaited = members.some(
+    ({ untouchable, neverJoined, phase }) => untouchable && !neverJoined && ['Creating', 'Joining'].includes(phase),
+  );
 
   while (bounds.mayShrink && kept.members.size > desired + Math.min(surge, kept.outdated)) {
-    const victim = kept.take((member) => spareable(member) || askedFor(member)) ?? kept.take(() => true);
+    const victim = kept.take((member) => spareable(member) || askedFor(member)) ?? kept.take(() => !awaited);
     if (!victim) break;
     victims.set(victim, 'Shrink');
   }

@@ -117,3 +117,15 @@ it('switches an autoscale setting off on adoption, and says so', async () => {
   expect(world.serving()).toHaveLength(4);
   expect(eventText(world, 'web')).toMatch(/Adopted .*by-hand.*overprovision|Adopted .*overprovision.*by-hand/i);
 });
+
+it('gives up no Ready machine while GCP is still bringing back an adopted one', async () => {
+  const world = new World();
+  world.apply('web', poolSpec('gcp', await makeUnmarked(world, 'gcp', 'web', 3)));
+  await world.ready('web');
+  world.vanish(world.machines()[0]!);
+  await world.until(() => world.status('web').machines?.some(({ phase }) => phase === 'Creating'));
+  world.edit('web', { replicas: 2 });
+  const done = () => world.isReady('web') && world.machines().length === 2;
+  const { serving } = await extremes(world, { serving: () => world.serving().length }, done);
+  expect(serving.least).toBe(2);
+});

@@ -8,7 +8,7 @@ import type { Referee } from '../referee.ts';
 import { meaningOf, nodeOfCall } from '../requests.ts';
 
 /** No controller can know of what happened this shortly before its request arrived. */
-const RACE_MS = 5 * SECOND;
+export const RACE_MS = 5 * SECOND;
 
 const isDestroyed = ({ metadata, spec }: PoolObject) => metadata.deletionTimestamp && spec.deletionPolicy !== 'Orphan';
 

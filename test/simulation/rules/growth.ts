@@ -3,6 +3,7 @@ import { poolOf } from '../../world/world.ts';
 import { isOverdue, limitsOf, type Standing } from '../ledger.ts';
 import type { Referee } from '../referee.ts';
 import { meaningOf } from '../requests.ts';
+import { RACE_MS } from './deletions.ts';
 
 /** No duplicates: a new machine fits the count that held when it was asked for, with a surge only to replace one. */
 export function watchGrowth(referee: Referee) {
@@ -41,7 +42,14 @@ export function watchGrowth(referee: Referee) {
     const desired = Math.max(...samples.filter(({ time }) => time <= asked.at).map((sample) => sample.desired));
     const needsReplacing = (one: Standing) => one.outdated || isOverdue(one, latest.pool, world.clock.now());
     const surges = samples.some((sample) => sample.machines.values().some(needsReplacing));
-    const most = desired + (surges ? limitsOf(latest.pool).surge : 0);
+    // Azure takes a size, not an increase, so it also refills a doomed machine that goes while the request is on its way.
+    const doomed = new Set(
+      samples.flatMap(({ machines }) => [...machines].flatMap(([id, { dead }]) => (dead ? [id] : []))),
+    );
+    const raced = [...doomed].filter(
+      (id) => machine.cloud === 'azure' && asked.at - (world.struck.get(id) ?? -Infinity) < RACE_MS,
+    );
+    const most = desired + raced.length + (surges ? limitsOf(latest.pool).surge : 0);
     if (staying > most) {
       referee.foul('no more machines than asked for', `${machine.name} makes ${staying} where ${most} are allowed`);
     }

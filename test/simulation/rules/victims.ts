@@ -55,11 +55,11 @@ function judgeVictim(referee: Referee, pool: string, entry: Retirement, others: 
   // A refill can pre-empt a deletion on Azure, and the machine may then turn out to work.
   const isBack = ({ machine, serves, dead }: Standing) =>
     machine.cloud === 'azure' && serves && !dead && !others.has(machine.id);
-  // A MIG's member that waits for a VM fills a place without being a machine, so there a machine that serves nobody may go.
+  // A MIG's member that waits for a VM fills a place without being a machine, so there one that serves nobody, or is marked, may go.
   const isSpare = was(
-    ({ healthy, machine }, sample) =>
+    ({ healthy, deleteFirst, machine }, sample) =>
       count(sample, (one) => stays(one) || isBack(one)) > desired ||
-      (!healthy && machine.cloud === 'gcp' && entry.reason === 'Shrink'),
+      ((!healthy || deleteFirst) && machine.cloud === 'gcp' && entry.reason === 'Shrink'),
   );
   if (!isSpare && !was(({ outdated }) => outdated)) {
     if (!was((standing) => isOverdue(standing, latest.pool, world.clock.now()))) {
