@@ -123,7 +123,7 @@ it('gives up no Ready machine while GCP is still bringing back an adopted one', 
   world.apply('web', poolSpec('gcp', await makeUnmarked(world, 'gcp', 'web', 3)));
   await world.ready('web');
   world.vanish(world.machines()[0]!);
-  await world.until(() => world.status('web').machines?.some(({ phase }) => phase === 'Creating'));
+  await world.until(() => world.machines().some(({ state }) => state === 'creating'));
   world.edit('web', { replicas: 2 });
   const done = () => world.isReady('web') && world.machines().length === 2;
   const { serving } = await extremes(world, { serving: () => world.serving().length }, done);
