@@ -17,8 +17,8 @@ const MOST_JOIN_ATTEMPTS = 3;
 export interface Repair {
   readonly victims: readonly Member[];
   readonly history: PoolStatus['repairs'];
-  /** Nodes are failing together, so the fault is probably not in the machines. */
-  readonly massFailure: boolean;
+  /** Which Nodes are failing together, so that the fault is probably not in the machines. */
+  readonly massFailure?: string;
   readonly problem?: Problem;
 }
 
@@ -69,7 +69,7 @@ export function planRepair(snapshot: Snapshot, members: readonly Member[], mayBe
   const mass = massFailureOf(snapshot, members);
   const history = historyOf(snapshot, members);
 
-  const idle = { victims: [], history, massFailure: mass !== undefined };
+  const idle = { victims: [], history, massFailure: mass };
   if (!enabled || nodes.sight !== 'tracked') return idle;
 
   const repairable = members.filter(({ machine, untouchable }) => !machine.healing && !untouchable);

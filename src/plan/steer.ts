@@ -59,19 +59,21 @@ function victimsOf(situation: Situation, goal: Goal, canCreate: boolean): { vict
     desired: goal.desired,
     mayShrink: !spec.clusterAutoscaler,
     mayBeginRollout: canCreate,
-    massFailure: repair.massFailure,
+    massFailure: repair.massFailure !== undefined,
   });
   for (const member of repairing) victims.set(member, 'Repair');
   for (const member of members) if (member.doomed && !victims.has(member)) victims.set(member, 'Notice');
   return { victims, repair };
 }
 
+function replacedIDs(entries: readonly Retirement[]): Set<string> {
+  return new Set(entries.filter(({ committed, reason }) => committed && reason !== 'Notice').map(({ id }) => id));
+}
+
 /** Under cluster-autoscaler a deletion lowers the size, so the size to come back to is stored with it. */
 function owedAfter(situation: Situation, goal: Goal, entries: readonly Retirement[]): PoolStatus['owed'] {
   if (!situation.snapshot.pool.spec.clusterAutoscaler) return undefined;
-  const replaced = new Set(
-    entries.filter(({ committed, reason }) => committed && reason !== 'Notice').map(({ id }) => id),
-  );
+  const replaced = replacedIDs(entries);
   const going = count(situation.members, ({ machine, counts }) => counts && replaced.has(machine.id));
   return going > 0 ? { from: liveOf(situation).machines - going, to: goal.desired } : goal.owed;
 }
@@ -83,6 +85,13 @@ export function unmatched({ pool, nodes }: Snapshot, members: readonly Member[])
     ? 'Check that node.kubeconfigRef names their cluster'
     : 'The likely cause is a missing node.kubeconfigRef: they may belong to another cluster';
   return stall('NodesNotFound', `${strangers} existing machines match no Node, and are left alone. ${cause}.`);
+}
+
+/** With no surge, a rollout would take a working machine from a cluster that is already short. */
+function brakedRollout(members: readonly Member[], massFailure: string | undefined): Problem | undefined {
+  if (!massFailure || !members.some(({ outdated }) => outdated)) return undefined;
+  const remedy = 'It goes on when fewer are. Delete the Nodes of machines that are gone, or allow a surge.';
+  return stall('RolloutStalled', `The rollout waits, since ${massFailure}. ${remedy}`);
 }
 
 /** Creates the group, claims it, or brings its model up to date. */
@@ -112,7 +121,11 @@ export function steer(situation: Situation, goal: Goal): Decision {
   );
   const machines = [...removals, ...dead.map(({ machine }) => machine)];
   if (machines.length > 0) cloud.push({ type: 'remove', machines });
-  if (canCreate && growth.add > 0) cloud.push({ type: 'add', count: growth.add });
+  // Should a deletion be called off after its refill, the extra machine would pass for cluster-autoscaler's.
+  const replaced = replacedIDs(entries);
+  const undeleted = count(members, ({ machine }) => replaced.has(machine.id) && machine.state !== 'deleting');
+  const add = growth.add - (pool.spec.clusterAutoscaler ? undeleted : 0);
+  if (canCreate && add > 0) cloud.push({ type: 'add', count: add });
   if (observation.needsTending) cloud.push({ type: 'tend' });
 
   const failure = members.find(({ phase, counts }) => counts && phase === 'Failed')?.machine.failure;
@@ -138,6 +151,7 @@ export function steer(situation: Situation, goal: Goal): Decision {
         : refused,
       unmatched(snapshot, members),
       repair.problem,
+      surge === 0 && entries.length === 0 ? brakedRollout(members, repair.massFailure) : undefined,
     ],
     memory: { ...memory, missing: upkeep.missing, brakedAt: repair.massFailure ? moment.now : memory.brakedAt },
     awaitsRead: upkeep.awaitsRead,

@@ -203,3 +203,32 @@ describe('a machine that joins while its deletion is being stored is drained fir
     expect(wasEmptied()).toBe(true);
   });
 });
+
+it('says why a rollout with no surge waits while much of the cluster is not Ready', async () => {
+  const world = await worldWith('azure', { rollout: { maxSurge: 0, maxUnavailable: 1 } });
+  const { store } = world.management;
+  const dead = ['a', 'b', 'c', 'd'];
+  const status = { conditions: [{ type: 'Ready', status: 'Unknown' }] };
+  for (const name of dead) store.create('nodes', { metadata: { name }, spec: {}, status });
+  world.edit('web', { machineType: 'Standard_D4s_v5' });
+  await world.advance(2 * MINUTE);
+  expect(world.condition('web', 'Stalled')?.message).toContain("4 of the cluster's 7 Nodes are not Ready");
+  for (const name of dead) store.delete('nodes', name);
+  await world.ready('web');
+});
+
+it('adds nothing to an autoscaled pool for a machine whose deletion is held up', async () => {
+  const clusterAutoscaler = { min: 2, max: 5, clusterName: 'demo' };
+  const world = await worldWith('azure', { ...REMOTE, replicas: null, clusterAutoscaler });
+  world.network.mishap = ({ path }) => (path.includes('/web/delete') ? 'crashBefore' : undefined);
+  world.edit('web', { machineType: 'Standard_D4s_v5' });
+  await world.until(() => !world.process.alive);
+  world.network.mishap = () => undefined;
+  world.workload.reach = 'refusing';
+  world.restart();
+  await world.advance(3 * MINUTE);
+  expect([world.machines().length, world.status('web').retiring?.[0]?.committed]).toEqual([2, true]);
+  world.workload.reach = 'reachable';
+  await world.ready('web');
+  expect(world.serving()).toHaveLength(2);
+});

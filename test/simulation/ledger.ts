@@ -45,6 +45,7 @@ interface Life {
   readonly born: number;
   unwellSince?: number;
   joined?: boolean;
+  firstServed?: number;
 }
 
 /** Keeps the history of the truth, for the rules to judge by. It learns nothing from the controller's insides. */
@@ -163,6 +164,7 @@ export class Ledger {
     const isItsOwn = (node?.metadata.annotations?.[NODE_ANNOTATIONS.machineID] ?? machine.id) === machine.id;
     const serves = machine.state === 'running' && (!spec.node.track || Boolean(node && isReady(node)));
     const healthy = serves && (isItsOwn || !spec.node.track);
+    if (serves) life.firstServed ??= now;
     life.joined ||= healthy;
     life.unwellSince = healthy ? undefined : (life.unwellSince ?? now);
     const named = this.#world.clusters.map(({ store }) => store.find('nodes', machine.nodeName)).find(Boolean);

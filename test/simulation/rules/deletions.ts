@@ -65,7 +65,9 @@ function judgeDeletion(referee: Referee, machine: SimulatedMachine) {
   const waitedMs = world.clock.now() - Date.parse(choice?.since ?? '');
   if (onTimeout === 'Force' && waitedMs >= durationMs(timeout)) return;
   const changed = Date.parse(node.status.conditions.find(({ type }) => type === 'Ready')?.lastTransitionTime ?? '');
-  if (world.clock.now() - changed < RACE_MS) return;
+  // A Node that is taken over while it still looks Ready shows no transition.
+  const firstServed = referee.ledger.lives.get(machine.id)?.firstServed ?? 0;
+  if (world.clock.now() - changed < RACE_MS || world.clock.now() - firstServed < RACE_MS) return;
   const pods = world.kubelets.clusterOf(machine.id)!.store.list('pods');
   const left = pods.find(
     ({ spec, metadata }) => spec.nodeName === machine.nodeName && (isReady(node) || !metadata.deletionTimestamp),

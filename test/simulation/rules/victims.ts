@@ -76,7 +76,7 @@ function judgeVictim(referee: Referee, pool: string, entry: Retirement, others: 
           Number.parseInt(String(repair.maxUnhealthy))) /
           100,
       );
-    if (!isResumed && isSick(victim) && !lately.some(isAllowed)) {
+    if (!isResumed && victim.joined && isSick(victim) && !lately.some(isAllowed)) {
       return referee.foul('destruction has brakes', `${about} while more than maxUnhealthy were unhealthy`);
     }
   }
