@@ -219,7 +219,12 @@ it('says why a rollout with no surge waits while much of the cluster is not Read
 
 it('adds nothing to an autoscaled pool for a machine whose deletion is held up', async () => {
   const clusterAutoscaler = { min: 2, max: 5, clusterName: 'demo' };
-  const world = await worldWith('azure', { ...REMOTE, replicas: null, clusterAutoscaler });
+  const world = await worldWith('azure', {
+    ...REMOTE,
+    replicas: null,
+    clusterAutoscaler,
+    azure: { terminationNotice: true },
+  });
   world.network.mishap = ({ path }) => (path.includes('/web/delete') ? 'crashBefore' : undefined);
   world.edit('web', { machineType: 'Standard_D4s_v5' });
   await world.until(() => !world.process.alive);
