@@ -80,6 +80,7 @@ export function membersOf(snapshot: Snapshot, observation: Observation, traits: 
   const { spec, status } = pool;
   const retirements = new Map(status.retiring?.map((each) => [each.id, each]));
   const joinTimeout = durationMs(spec.repair.joinTimeout);
+  const recoveryMs = Math.min(joinTimeout, durationMs(spec.repair.unhealthyAfter));
   const rolling = rolloutStrategy(spec) === 'Rolling';
   const bootstrapChanged = Date.parse(status.bootstrap?.changed ?? '');
 
@@ -90,8 +91,10 @@ export function membersOf(snapshot: Snapshot, observation: Observation, traits: 
     const since = sinceOf(machine, node, phase, snapshot, moment.now);
     const current = isCurrent(machine.model, model);
     const untouchable = Boolean(machine.adopted && !machine.provisional && !node && nodes.sight !== 'untracked');
+    // A Node may have been Ready unseen, so one that has only just changed gets time to recover.
+    const joinBy = Math.max(since + joinTimeout, (node?.since ?? -Infinity) + recoveryMs);
     const neverJoined =
-      (phase === 'Creating' || phase === 'Joining') && nodes.sight !== 'blind' && moment.reached(since + joinTimeout);
+      (phase === 'Creating' || phase === 'Joining') && nodes.sight !== 'blind' && moment.reached(joinBy);
     // A cloud that retries a member does so from the model that it was given.
     const dead = phase === 'Failed' || (phase === 'Stopped' && spec.spot);
     const lost = dead && (!machine.healing || (phase === 'Failed' && !current));

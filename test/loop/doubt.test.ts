@@ -237,3 +237,17 @@ it('adds nothing to an autoscaled pool for a machine whose deletion is held up',
   await world.ready('web');
   expect(world.serving()).toHaveLength(2);
 });
+
+it('gives a Node its time to recover, though it joined and failed while the controller was away', async () => {
+  const world = new World();
+  world.apply('web', poolSpec('hetzner', { replicas: 1, repair: { joinTimeout: '2m', maxUnhealthy: '100%' } }));
+  await world.until(() => world.status('web').machines?.[0]?.phase === 'Joining');
+  world.crash();
+  await world.advance(5 * MINUTE);
+  const before = world.ids();
+  world.sicken(world.machines()[0]!);
+  world.restart();
+  await world.advance(MINUTE);
+  expect([world.ids(), world.status('web').retiring]).toEqual([before, undefined]);
+  await world.ready('web');
+});
