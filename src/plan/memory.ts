@@ -15,6 +15,8 @@ export interface Setback {
 /** What one pass tells the next. Losing it can only make a retry come sooner or a deletion later. */
 export interface Memory {
   readonly since: number;
+  /** An earlier process left the pool at work. */
+  readonly resumed?: boolean;
   readonly setbacks: Readonly<Partial<Record<Step, Setback>>>;
   /** Writes that succeeded without changing what is observed, so that repeating them is paced. */
   readonly repeats: Readonly<Partial<Record<CloudWrite, { signature: string; count: number; retryAt: number }>>>;
@@ -39,6 +41,7 @@ export function freshMemory(status: PoolStatus, now: number): Memory {
   );
   return {
     since: now,
+    resumed: status.conditions?.some(({ type, status: holds }) => type === 'Ready' && holds !== 'True'),
     setbacks: {},
     repeats: {},
     phases: new Map(waiting),

@@ -70,7 +70,7 @@ export class Rehearsal {
       blueprint: this.#blueprint,
       cloud: cloud.observation ? { ...cloud, observation: { ...this.#observation, machines } } : cloud,
       nodes: this.#nodeView(),
-      memory: { ...memory, drains: new Map(machines.map(({ id }) => [id, drained])) },
+      memory: { ...memory, resumed: false, drains: new Map(machines.map(({ id }) => [id, drained])) },
     };
   }
 

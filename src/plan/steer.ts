@@ -1,6 +1,6 @@
 import type { PoolStatus, Retirement } from '../api/status.ts';
 import { type Problem, problemOf, stall } from '../model/problem.ts';
-import type { Decision, Situation } from './decision.ts';
+import { type Decision, mayLackLastAdd, type Situation } from './decision.ts';
 import type { Goal, Live } from './goal.ts';
 import { planGrowth, SURGE_REMEDY } from './growth.ts';
 import { rolloutLimits } from './limits.ts';
@@ -125,7 +125,7 @@ export function steer(situation: Situation, goal: Goal): Decision {
   const replaced = replacedIDs(entries);
   const undeleted = count(members, ({ machine }) => replaced.has(machine.id) && machine.state !== 'deleting');
   const add = growth.add - (pool.spec.clusterAutoscaler ? undeleted : 0);
-  if (canCreate && add > 0) cloud.push({ type: 'add', count: add });
+  if (canCreate && add > 0 && !mayLackLastAdd(situation)) cloud.push({ type: 'add', count: add });
   if (observation.needsTending) cloud.push({ type: 'tend' });
 
   const failure = members.find(({ phase, counts }) => counts && phase === 'Failed')?.machine.failure;

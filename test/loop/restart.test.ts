@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { poolSpec, SECOND, World } from '../world/world.ts';
-import { reasonIs } from './support.ts';
+import { extremes, reasonIs } from './support.ts';
 
 const names = Array.from({ length: 70 }, (_, index) => `pool-${index + 10}`);
 
@@ -61,4 +61,19 @@ describe('a new leader', () => {
     expect(world.machines('batch')).toEqual([]);
     await reasonIs(world, 'batch', 'AddressOverlap');
   });
+});
+
+it('adds nothing in the first seconds if its predecessor was at work, since the list may lack what that made', async () => {
+  const world = new World({ quirk: (name, usually) => usually || name === 'hetzner.listLagsCreate' });
+  world.apply('web', poolSpec('hetzner', { replicas: 1 }));
+  await world.ready('web');
+  const [lost] = world.machines();
+  world.setFaults({ cloud: 'hetzner', kind: 'outage' });
+  world.vanish(lost!);
+  await world.advance(60 * SECOND);
+  world.setFaults();
+  await world.until(() => world.machines().length === 1 && world.nodes().length === 0);
+  world.restart();
+  const { machines } = await extremes(world, { machines: () => world.machines().length }, () => world.isReady('web'));
+  expect(machines.most).toBe(1);
 });
